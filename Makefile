@@ -19,7 +19,7 @@ run: install
 	$(BIN)/mas run tasks
 
 test: install
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # In a network namespace that has only loopback, so Linux alone can run it.
 test-cluster: install

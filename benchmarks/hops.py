@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from mas.agents.base import Agent, Policy, Turn
-from mas.agents.team import AGENTS
+from mas.agents.registry import AGENTS
 from mas.bus.delivery import Delivery
-from mas.bus.journal import Blobs, Journal
-from mas.bus.runtime import InlineRuntime, Runtime
-from mas.bus.state import TaskState
+from mas.journal.file import Blobs, Journal
+from mas.journal.task_state import TaskState
 from mas.messages import payloads as p
 from mas.router.table import ROUTES, Route
+from mas.runtime.base import Runtime
+from mas.runtime.inline import InlineRuntime
 from mas.tools.model import ModelTraits
 
 HOPS = 2000
@@ -37,7 +38,7 @@ def _install(_: object = None) -> None:
                     p.LookupReply(text=text) if self.policy.role == "schema" else p.TableLookup(words=text)
                 )
 
-    import_module("mas.agents.team").AGENTS.update(executor=Echo, schema=Echo)
+    import_module("mas.agents.registry").AGENTS.update(executor=Echo, schema=Echo)
 
 
 def _journaled(runtime: Runtime, folder: Path, hops: int) -> float:
@@ -89,7 +90,7 @@ def langgraph(folder: Path) -> float:
 
 def on_ray(folder: Path) -> tuple[float, float]:
     """A journaled hop, and a bare one from actor to actor, on the same cluster."""
-    from mas.bus.ray_runtime import RayRuntime
+    from mas.runtime.ray.runtime import RayRuntime
 
     with closing(RayRuntime(POLICIES)) as runtime:
         import ray
@@ -109,7 +110,7 @@ def on_ray(folder: Path) -> tuple[float, float]:
                 self.done.clear()
 
         ray.cloudpickle.register_pickle_by_value(import_module(__name__))  # type: ignore[no-untyped-call]
-        ray.get([actor.__ray_call__.remote(_install) for actor in runtime._staff.hire(_ROLES)])
+        ray.get([actor.__ray_call__.remote(_install) for actor in runtime._actors.start(_ROLES)])
         kind: Any = ray.remote(Bare)
         a, b = (kind.options(num_cpus=0).remote() for _ in range(2))
         ray.get([a.link.remote(b), b.link.remote(a)])

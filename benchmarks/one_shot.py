@@ -5,12 +5,12 @@ import asyncio
 import re
 from pathlib import Path
 
-from mas.agents import knowledge
-from mas.agents.prompts import identifier
-from mas.bus.performer import Model
-from mas.config import load_settings
+from mas.agents.prompting import knowledge
+from mas.agents.prompting.sections import identifier
+from mas.bus.effect_runner import Model
+from mas.config.settings import load_settings
+from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.load import load
-from mas.data.workspace import Workspace
 from mas.errors import QueryError
 from mas.messages.data import Catalog
 from mas.runs.tasks import Task, find_tasks

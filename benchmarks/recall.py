@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.scripted_model import read_reference
-from mas.config import Settings
+from mas.config.settings import Settings
 from mas.data.load import load
 from mas.runs.batch import run_tasks
 from mas.runs.tasks import Task, find_tasks

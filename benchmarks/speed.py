@@ -23,7 +23,7 @@ from mas.runs.folder import RunFolder
 _LATENCY, _AT_ONCE = 2, 32
 _BARE_RAY = """
 import sys, time
-from mas.bus.quiet import local_cluster
+from mas.runtime.ray.cluster import local_cluster
 with local_cluster():
     import ray
     Empty = ray.remote(type("Empty", (), {}))

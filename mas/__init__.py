@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mas.errors import ConfigError, DataError, MasError
 
 if TYPE_CHECKING:
-    from mas.agents.reviewer import Reviewer, Submitted
+    from mas.agents.plugin import Reviewer, Submitted
     from mas.api import Answer, Run, ask, ask_async, open_run, run, run_async
 
 __all__ = [
@@ -30,5 +30,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'mas' has no attribute {name!r}")
     return getattr(
-        import_module("mas.agents.reviewer" if name in ("Reviewer", "Submitted") else "mas.api"), name
+        import_module("mas.agents.plugin" if name in ("Reviewer", "Submitted") else "mas.api"), name
     )

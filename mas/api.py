@@ -12,15 +12,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
-from mas.bus.journal import Record
-from mas.bus.performer import read_rows
-from mas.bus.state import TaskState
-from mas.config import Settings, load_settings
+from mas.config.settings import Settings, load_settings
 from mas.errors import ConfigError, DataError
+from mas.journal.file import Record
+from mas.journal.rows import read_rows
+from mas.journal.task_state import TaskState
+from mas.reports.export import bars, save_table, typed_table
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
-from mas.runs.tables import bars, save_table, typed_table
 from mas.runs.tasks import find_tasks
 from mas.traces.trace import overview
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.config import Settings
+from mas.config.settings import Settings
 from mas.runs.batch import run_tasks
 from mas.runs.folder import RunFolder
 from mas.runs.tasks import find_tasks

@@ -1,7 +1,7 @@
 """Checks a query's filters, joins and aggregates against the data. Uses no model."""
 
 from mas.agents.base import Agent, Turn
-from mas.agents.reviewing import review
+from mas.agents.critique import review
 from mas.messages import payloads as p
 from mas.messages.verdicts import Objection, Topic
 from mas.tools.effects import Audit, ToolFailure

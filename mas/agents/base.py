@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
-from mas.config import AnalystSettings
+from mas.config.settings import AnalystSettings
 from mas.memory.working import Memory
 from mas.messages.base import Effort, Role, Value
 from mas.messages.envelope import AgentMessage

@@ -2,10 +2,10 @@
 
 import re
 
-from mas.agents import knowledge
-from mas.agents.asking import Reply, ask, opinion_of
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import Section
+from mas.agents.prompting import knowledge
+from mas.agents.prompting.sections import Section
+from mas.agents.prompting.structured_reply import Reply, ask, opinion_of
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.findings import Passage

@@ -5,15 +5,15 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
-from mas.agents import knowledge
 from mas.agents.base import Agent, Turn
-from mas.agents.grounding import Index, outline
-from mas.agents.prompts import take
+from mas.agents.prompting import knowledge
+from mas.agents.prompting.sections import take
+from mas.agents.schema.table_ranking import Index, outline
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
 from mas.messages.data import Catalog
-from mas.messages.documents import Evidence, Extracted
+from mas.messages.documents import Extracted, QuotedCell
 from mas.messages.envelope import MAIN
 from mas.messages.findings import QuestionKind
 from mas.tools.effects import AddTable, LoadCatalog, ToolFailure
@@ -190,5 +190,5 @@ def _columns_table(catalog: Catalog) -> Extracted:
         source="the catalogue",
         columns=("table_name", "table_rows", "column_name", "column_type", "description"),
         types=("text", "number", "text", "text", "text"),
-        rows=tuple(tuple(Evidence(value=value) for value in row) for row in rows),
+        rows=tuple(tuple(QuotedCell(value=value) for value in row) for row in rows),
     )

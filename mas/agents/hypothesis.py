@@ -1,9 +1,9 @@
 """Asks whether another reading of the question changes the answer, and tests it."""
 
-from mas.agents.asking import Reply, ask
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import Section, bullets, show_result
-from mas.agents.reviewing import review, rival_query, submission_sections
+from mas.agents.critique import review, rival_query, submission_sections
+from mas.agents.prompting.sections import Section, bullets, show_result
+from mas.agents.prompting.structured_reply import Reply, ask
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.data import Variant

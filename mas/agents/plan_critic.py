@@ -1,11 +1,11 @@
 """Objects to a plan, without seeing the planner's reasoning."""
 
-from mas.agents.asking import ask
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import CONVENTIONS, Section, brief_sections, show_plan
-from mas.agents.reviewing import STANDARD, Critique, objections_of, review
+from mas.agents.critique import STANDARD, Critique, objections_of, review
+from mas.agents.prompting.sections import CONVENTIONS, Section, brief_sections, show_plan
+from mas.agents.prompting.structured_reply import ask
 from mas.messages import payloads as p
-from mas.messages.verdicts import Objection, Report
+from mas.messages.verdicts import CheckReport, Objection
 from mas.tools.effects import AskModel
 
 JOB = f"Judge whether the plan answers the question. {STANDARD}\n{CONVENTIONS}"
@@ -39,5 +39,5 @@ class PlanCritic(Agent):
             )
         judged = review(self.policy, objections, reply)
         turn.send(p.PlanReview(objections=tuple(o for o in judged.objections if o.blocking)))
-        report = Report(checks=(), concerns=tuple(o.concern() for o in judged.objections))
+        report = CheckReport(checks=(), concerns=tuple(o.concern() for o in judged.objections))
         turn.send(p.PlanVerdict(report=report, opinion=judged.opinion))

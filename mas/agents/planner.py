@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from mas.agents.asking import Reply, ask, opinion_of
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import CONVENTIONS, Section, brief_sections, show_objections, show_plan
+from mas.agents.prompting.sections import CONVENTIONS, Section, brief_sections, show_objections, show_plan
+from mas.agents.prompting.structured_reply import Reply, ask, opinion_of
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.findings import Brief, Plan

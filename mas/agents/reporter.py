@@ -1,8 +1,8 @@
 """Writes the summary from the released table. Never sees a rejected candidate."""
 
-from mas.agents.asking import Reply, ask
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import Section, bullets, literal, one_line
+from mas.agents.prompting.sections import Section, bullets, literal, one_line
+from mas.agents.prompting.structured_reply import Reply, ask
 from mas.messages import payloads as p
 from mas.tools.effects import AskModel, ReadRows
 from mas.words import clip

@@ -2,9 +2,9 @@
 
 import re
 
-from mas.agents.asking import Reply, ask, complete, opinion_of
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import ANSWER_SHAPE, Section, one_line
+from mas.agents.prompting.sections import ANSWER_SHAPE, Section, one_line
+from mas.agents.prompting.structured_reply import Reply, ask, complete, opinion_of
 from mas.messages import payloads as p
 from mas.messages.findings import Exchange, QuestionKind, Reading
 from mas.tools.effects import AskModel, ToolFailure

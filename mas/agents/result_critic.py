@@ -1,10 +1,7 @@
 """Objects to a result, blind to the executor's reasoning, and checks it by a query of its own."""
 
-from mas.agents.asking import ask
 from mas.agents.base import Agent, Turn
-from mas.agents.omissions import omissions
-from mas.agents.prompts import CONVENTIONS, show_result
-from mas.agents.reviewing import (
+from mas.agents.critique import (
     STANDARD,
     Critique,
     objections_of,
@@ -13,6 +10,9 @@ from mas.agents.reviewing import (
     submission_sections,
     unreviewed,
 )
+from mas.agents.prompting.sections import CONVENTIONS, show_result
+from mas.agents.prompting.structured_reply import ask
+from mas.agents.small_model.omissions import omissions
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.verdicts import Objection

@@ -3,10 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from mas.agents.asking import Reply, ask, opinion_of
 from mas.agents.base import Agent, Turn
-from mas.agents.knowledge import show_passage
-from mas.agents.prompts import (
+from mas.agents.prompting.knowledge import show_passage
+from mas.agents.prompting.sections import (
     Section,
     brief_sections,
     bullets,
@@ -16,6 +15,7 @@ from mas.agents.prompts import (
     show_table,
     take,
 )
+from mas.agents.prompting.structured_reply import Reply, ask, opinion_of
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role

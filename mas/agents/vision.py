@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from mas.agents.asking import Reply, ask, insist
 from mas.agents.base import Agent, Turn
-from mas.agents.prompts import Section, bullets, one_line
-from mas.agents.reading.design import snake
-from mas.agents.reading.values import value_of
+from mas.agents.document.quoted_values import value_of
+from mas.agents.document.table_design import snake
+from mas.agents.prompting.sections import Section, bullets, one_line
+from mas.agents.prompting.structured_reply import Reply, ask, insist
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import digest
-from mas.messages.documents import UNSEEN, Evidence, Extracted, Gap, Transcript
+from mas.messages.documents import UNSEEN, Extracted, Gap, QuotedCell, Transcript
 from mas.tools import effects as e
 from mas.words import clip
 
@@ -168,7 +168,7 @@ class VisionAnalyst(Agent):
             source="images",
             columns=("image", *named, "problem"),
             types=("text", *(feature.type for feature in named.values()), "text"),
-            rows=tuple(tuple(Evidence(value=value) for value in row) for row in rows),
+            rows=tuple(tuple(QuotedCell(value=value) for value in row) for row in rows),
         )
         await turn.use(e.AddTable(table=table))
         failed = [row[-1] for row in rows if row[-1]]

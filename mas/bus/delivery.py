@@ -8,18 +8,18 @@ from functools import partial
 from typing import Any
 
 from mas.agents.base import Policy
-from mas.agents.team import AGENTS
-from mas.bus.host import Json, Occasion
-from mas.bus.journal import Journal, Record
-from mas.bus.runtime import Runtime, WorkerDied
-from mas.bus.state import Lane, TaskState
+from mas.agents.registry import AGENTS
 from mas.cancelling import call_off
+from mas.journal.file import Journal, Record
+from mas.journal.task_state import Lane, TaskState
 from mas.logs import log
 from mas.messages.base import Effort, Party, Role, digest
 from mas.messages.envelope import MAIN
 from mas.messages.payloads import Fault, Final, Payload, Question
 from mas.messages.verdicts import Decision
 from mas.router.table import RoutingError, route
+from mas.runtime.agent_host import Json, Occasion
+from mas.runtime.base import Runtime, WorkerDied
 from mas.tools.effects import EFFECTS
 
 Perform = Callable[[Role, Json], Awaitable[Json]]

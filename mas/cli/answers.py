@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import click
 from rich.cells import cell_len
 
-from mas.bus.journal import Blobs, Record
-from mas.bus.performer import read_rows
 from mas.cli.terminal import plain
-from mas.runs.tables import bars
+from mas.journal.file import Blobs, Record
+from mas.journal.rows import read_rows
+from mas.reports.export import bars
 
 _COLOURS = {"approved": "green", "best_effort": "yellow", "suspended": "yellow"}
 _WIDEST = 60

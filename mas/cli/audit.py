@@ -13,9 +13,9 @@ from mas.cli.replay import ONLY, RUN, histories
 from mas.cli.terminal import plain
 
 if TYPE_CHECKING:
-    from mas.traces.audit import Audit
-    from mas.traces.evidence import Evidence
-    from mas.traces.prompts import PromptParts, Span
+    from mas.traces.audit.grading import Audit
+    from mas.traces.audit.observations import Citation
+    from mas.traces.audit.prompts import PromptParts, Span
 
 _COLOURS = {"pass": "green", "partial": "yellow", "fail": "red"}
 _SPANS: dict[Span, str] = {"static": "static", "session": "per session", "turn": "per turn"}
@@ -34,7 +34,7 @@ def command(run: Path, only: tuple[str, ...], prompts: bool, as_json: bool) -> N
     """
     import json
 
-    from mas.traces.audit import audit
+    from mas.traces.audit.grading import audit
 
     report = audit(histories(run, only))
     if as_json:
@@ -47,7 +47,7 @@ def command(run: Path, only: tuple[str, ...], prompts: bool, as_json: bool) -> N
         raise click.exceptions.Exit(1)
 
 
-def _cited(evidence: Evidence) -> str:
+def _cited(evidence: Citation) -> str:
     return plain(
         f"{evidence.note} [{' '.join([evidence.task, *(name[:8] for name in evidence.messages[:2])])}]"
     )

@@ -10,14 +10,14 @@ from pathlib import Path
 import click
 
 from mas.api import answer_of
-from mas.bus.journal import Blobs, Record
-from mas.bus.performer import read_rows
 from mas.cli.answers import answer_lines, status_line
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
 from mas.errors import ConfigError, DataError, MasError
+from mas.journal.file import Blobs, Record
+from mas.journal.rows import read_rows
+from mas.reports.export import check_destination
 from mas.runs.conversation import Conversation
-from mas.runs.tables import check_destination
 
 _SHOWN = 50
 _JSON_ROWS = 1000

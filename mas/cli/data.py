@@ -14,16 +14,18 @@ from mas.cli.options import CONFIG, ROLE
 from mas.cli.terminal import plain
 
 if TYPE_CHECKING:
-    from mas.bus.seat import Seat
+    from mas.data.service.task_data import TaskData
 
 
-def _open(path: str, role: str | None, config: Path | None) -> closing[Seat]:
-    from mas.bus.access import Access
-    from mas.bus.seat import Seat
-    from mas.config import load_settings
+def _open(path: str, role: str | None, config: Path | None) -> closing[TaskData]:
+    from mas.config.settings import load_settings
+    from mas.data.service.access import Access
+    from mas.data.service.task_data import TaskData
     from mas.runs.tasks import locate
 
-    return closing(Seat(Access.under(load_settings(config, database={"role": role}), "", str(locate(path)))))
+    return closing(
+        TaskData(Access.under(load_settings(config, database={"role": role}), "", str(locate(path))))
+    )
 
 
 @click.command()
@@ -36,8 +38,8 @@ def inspect(path: str, as_json: bool, role: str | None, config: Path | None) -> 
 
     For a task of a run, show the tables that it had, and the evidence for those drawn from documents.
     """
-    from mas.agents.grounding import profile
-    from mas.agents.prompts import identifier, show_join
+    from mas.agents.prompting.sections import identifier, show_join
+    from mas.agents.schema.table_ranking import profile
     from mas.messages.data import Catalog
 
     extracted: list[dict[str, Any]] = []

@@ -15,7 +15,7 @@ from mas.errors import ConfigError
 if TYPE_CHECKING:
     from mas.evaluation.comparison import Comparison
     from mas.evaluation.conduct import Behaviour
-    from mas.evaluation.report import Cost, Report, Totals
+    from mas.evaluation.report import Cost, RunScore, Totals
     from mas.evaluation.research import Research
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -102,7 +102,7 @@ def command(
         click.echo(plain(line).rstrip())
 
 
-def _tasks(report: Report) -> Iterator[str]:
+def _tasks(report: RunScore) -> Iterator[str]:
     rows = [("task", "score", "passed", "status" if report.approval else "", "")]
     rows += [
         (name, f"{task.score:.3f}", "yes" if task.passed else "no", task.status or "", task.reason or "")
@@ -119,7 +119,7 @@ def _table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
 
 
-def _summary(report: Report) -> Iterator[str]:
+def _summary(report: RunScore) -> Iterator[str]:
     yield _totals("All tasks", report)
     if report.attempted:
         yield _totals("Attempted only", report.attempted)

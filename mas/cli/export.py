@@ -21,8 +21,8 @@ def command(run: Path, only: tuple[str, ...], content: bool, out: Path | None) -
 
     from mas.errors import ConfigError
     from mas.files import write_atomically
+    from mas.journal.open import well_formed
     from mas.traces.otlp import export
-    from mas.traces.reading import well_formed
 
     with well_formed(run):
         document = export(histories(run, only), content=content)

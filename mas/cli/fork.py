@@ -35,13 +35,13 @@ def command(
     """
     from contextlib import closing
 
-    from mas.bus.journal import Blobs
     from mas.cli.answers import answer_lines, status_line
     from mas.cli.progress import Progress
     from mas.cli.stopping import Stopped, run_until_stopped
+    from mas.journal.file import Blobs
+    from mas.journal.open import read_history
+    from mas.replay.fork import fork_task
     from mas.runs.folder import RunFolder, new_run_path
-    from mas.runs.fork import fork_task
-    from mas.traces.reading import read_history
 
     if malformed := [edit for edit in edits if "=" not in edit]:
         raise click.BadParameter(f"{malformed[0]!r} is not PATH=VALUE", param_hint="--set")

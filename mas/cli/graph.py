@@ -16,7 +16,7 @@ from mas.errors import ConfigError
 from mas.graph.text import counted, listing, verdict
 
 if TYPE_CHECKING:
-    from mas.config import Settings
+    from mas.config.settings import Settings
     from mas.graph.model import Graph
     from mas.graph.reading import Reader
     from mas.graph.steps import Trace
@@ -221,7 +221,7 @@ def _spare(out: Path | None, inputs: tuple[Path, ...]) -> None:
 
 def _settings(flags: dict[str, Any]) -> Settings:
     from mas.cli.logs import configure_logs
-    from mas.config import load_settings
+    from mas.config.settings import load_settings
 
     configure_logs(None, verbose=False)
     return load_settings(flags["config"], model={"base_url": flags["base_url"], "name": flags["model"]})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from mas.config import Settings
+    from mas.config.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -72,7 +72,7 @@ def team_options(command: F) -> F:
 def settings_from(flags: dict[str, Any]) -> Settings:
     """Also sets up the logs."""
     from mas.cli.logs import configure_logs
-    from mas.config import load_settings
+    from mas.config.settings import load_settings
 
     settings = load_settings(
         flags["config"],

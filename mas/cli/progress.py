@@ -9,9 +9,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from mas.bus.journal import Record
-from mas.bus.state import tokens_of
 from mas.cli.terminal import plain
+from mas.journal.file import Record
+from mas.journal.task_state import tokens_of
 from mas.runs.team import Watcher
 
 _SHOWN = 12

@@ -15,8 +15,8 @@ from mas.cli.options import Inputs
 from mas.cli.terminal import plain
 
 if TYPE_CHECKING:
-    from mas.runs.replay import Finding, Replay
-    from mas.traces.history import History
+    from mas.journal.history import History
+    from mas.replay.verify import Finding, Replay
 
 RUN = click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
 ONLY = click.option("--task", "only", metavar="ID", multiple=True, help="Only this task. Repeatable.")
@@ -24,8 +24,8 @@ ONLY = click.option("--task", "only", metavar="ID", multiple=True, help="Only th
 
 def histories(run: Path, only: Sequence[str]) -> Iterator[History]:
     """One at a time, so that a large run need not fit in memory."""
+    from mas.journal.open import chosen_tasks, read_history
     from mas.runs.folder import RunFolder
-    from mas.traces.reading import chosen_tasks, read_history
 
     return (read_history(run, task) for task in chosen_tasks(run, RunFolder(run).tasks(), only))
 
@@ -63,7 +63,7 @@ def command(
     """
     import asyncio
 
-    from mas.runs.replay import replay_run
+    from mas.replay.verify import replay_run
 
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest := digest.strip().lower()):
         raise click.BadParameter("a digest is 64 hexadecimal digits", param_hint="--digest")

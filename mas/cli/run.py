@@ -24,11 +24,11 @@ def command(
     import json
     from contextlib import closing
 
-    from mas.bus.journal import Blobs
     from mas.cli.answers import answer_lines, status_line
     from mas.cli.progress import Progress
     from mas.cli.stopping import Stopped, run_until_stopped
     from mas.errors import JournalError
+    from mas.journal.file import Blobs
     from mas.llm.errors import Outage
     from mas.runs.batch import run_tasks
     from mas.runs.folder import new_run_path

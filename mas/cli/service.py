@@ -12,8 +12,8 @@ from mas.cli.options import CONFIG, settings_from, team_options
 from mas.cli.terminal import plain
 
 if TYPE_CHECKING:
-    from mas.config import Settings
-    from mas.runs.resident import Resident
+    from mas.config.settings import Settings
+    from mas.runtime.ray.daemon import Daemon
 
 
 @click.command()
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 def up(config: Path | None, no_model: bool) -> None:
     """Keep a team, its dashboard and the embedded model running, for run and ask to use."""
     from mas.cli.progress import Progress
-    from mas.config import load_settings
+    from mas.config.settings import load_settings
     from mas.llm.weights import find_weights
-    from mas.runs.resident import bring_up, resident
+    from mas.runtime.ray.daemon import bring_up, running_daemon
 
     model = load_settings(config).model
     embedded = not (no_model or model.base_url)
-    if embedded and not resident(any_version=True):
+    if embedded and not running_daemon(any_version=True):
         progress = Progress()
         find_weights(model.name, progress.notice, progress.confirm)
     _describe(bring_up(model if embedded else None))
@@ -37,9 +37,9 @@ def up(config: Path | None, no_model: bool) -> None:
 @click.command()
 def status() -> None:
     """Say whether a team is up. Exits 1 if none is."""
-    from mas.runs.resident import resident
+    from mas.runtime.ray.daemon import running_daemon
 
-    if not (running := resident(any_version=True)):
+    if not (running := running_daemon(any_version=True)):
         click.echo("No team is up. Start one with mas up.")
         raise click.exceptions.Exit(1)
     _describe(running)
@@ -48,15 +48,15 @@ def status() -> None:
 @click.command()
 def down() -> None:
     """Stop what mas up started."""
-    from mas.runs.resident import resident, take_down
+    from mas.runtime.ray.daemon import running_daemon, take_down
 
-    if running := resident(any_version=True):
+    if running := running_daemon(any_version=True):
         take_down(running)
     click.echo("The team is down." if running else "No team was up.")
 
 
-def _describe(running: Resident) -> None:
-    from mas.bus.code import code_digest
+def _describe(running: Daemon) -> None:
+    from mas.journal.code_version import code_digest
 
     click.echo(f"A team is up, in process {running.pid}.\nRay dashboard: {running.cluster.dashboard}")
     if running.model:
@@ -121,9 +121,9 @@ def _ray(settings: Settings) -> str:
     import asyncio
     from contextlib import closing
 
-    from mas.bus.host import Occasion
     from mas.runs.policies import make_policies
     from mas.runs.team import start_runtime
+    from mas.runtime.agent_host import Occasion
     from mas.tools.model import ModelTraits
 
     policies = make_policies(settings, ModelTraits(name="none", window=8192, small=True), lambda _: None)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mas.evaluation.configs import Rule, TaskConfig
-from mas.evaluation.tables import Answer, Column
+from mas.evaluation.tables import AnswerTable, Column
 
 Codes = tuple[int, ...]
 """A column's cells, or the rows' colours, with equal things numbered alike."""
@@ -35,7 +35,7 @@ class _TooSymmetric(Exception):
     pass
 
 
-def mismatch(gold: Answer, prediction: Answer, config: TaskConfig) -> str | None:
+def mismatch(gold: AnswerTable, prediction: AnswerTable, config: TaskConfig) -> str | None:
     """Why the prediction fails, or None if it passes. `ValueError` if the gold does not fit its config."""
     if prediction.blemish:
         return prediction.blemish
@@ -56,7 +56,7 @@ def mismatch(gold: Answer, prediction: Answer, config: TaskConfig) -> str | None
 
 
 class _Search:
-    def __init__(self, gold: Answer, prediction: Answer, rules: Sequence[Rule]) -> None:
+    def __init__(self, gold: AnswerTable, prediction: AnswerTable, rules: Sequence[Rule]) -> None:
         self._codes: dict[Hashable, int] = {}
         self._gold = [
             (rule, self._read(rule, cells)) for rule, cells in zip(rules, gold.columns, strict=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from mas.errors import ConfigError, DataError
 from mas.evaluation.configs import TaskConfig, infer_config, read_config
-from mas.evaluation.tables import Answer, read_gold
+from mas.evaluation.tables import AnswerTable, read_gold
 
 
 @dataclass(frozen=True)
 class Expected:
-    gold: Answer
+    gold: AnswerTable
     config: TaskConfig
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mas.evaluation import values
-from mas.evaluation.tables import Answer, Column
+from mas.evaluation.tables import AnswerTable, Column
 
 DEFAULT_PENALTY = 0.1
 
@@ -45,7 +45,7 @@ def normalise(cell: str) -> str:
     return text
 
 
-def match_columns(gold: Answer, prediction: Answer) -> ColumnMatch:
+def match_columns(gold: AnswerTable, prediction: AnswerTable) -> ColumnMatch:
     """Pair columns one to one by their sorted values. A full name pairs with its two parts."""
     total, offered = len(gold.columns), len(prediction.columns)
     if gold.rows != prediction.rows:
@@ -62,7 +62,7 @@ def match_columns(gold: Answer, prediction: Answer) -> ColumnMatch:
     return ColumnMatch(total, offered, matched=total - len(missing), extra=len(extra))
 
 
-def _normalised(answer: Answer) -> dict[int, Column]:
+def _normalised(answer: AnswerTable) -> dict[int, Column]:
     return {index: tuple(map(normalise, column)) for index, column in enumerate(answer.columns)}
 
 

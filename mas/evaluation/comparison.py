@@ -5,7 +5,7 @@ import statistics
 from pydantic import BaseModel
 
 from mas.errors import ConfigError
-from mas.evaluation.report import Cost, Report, Totals, cost_of
+from mas.evaluation.report import Cost, RunScore, Totals, cost_of
 from mas.evaluation.uncertainty import Interval, bootstrap
 
 
@@ -26,7 +26,7 @@ class Comparison(BaseModel):
     """None for a single task, which says nothing about the spread."""
 
 
-def compare(this: Report, other: Report) -> Comparison:
+def compare(this: RunScore, other: RunScore) -> Comparison:
     """Both reports must be of the same benchmark."""
     shared = [name for name, task in this.tasks.items() if task.attempted and other.tasks[name].attempted]
     if not shared:
@@ -44,6 +44,6 @@ def compare(this: Report, other: Report) -> Comparison:
     )
 
 
-def _side(report: Report, names: list[str]) -> Side:
+def _side(report: RunScore, names: list[str]) -> Side:
     tasks = [report.tasks[name] for name in names]
     return Side(**dict(Totals.of(tasks)), cost=cost_of(tasks))

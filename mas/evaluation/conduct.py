@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from mas.bus.journal import Record
-from mas.bus.state import TaskState, tokens_of
 from mas.errors import JournalError
-from mas.traces.history import History
-from mas.traces.reading import read_history, well_formed
+from mas.journal.file import Record
+from mas.journal.history import History
+from mas.journal.open import read_history, well_formed
+from mas.journal.task_state import TaskState, tokens_of
 
 
 class Work(BaseModel):

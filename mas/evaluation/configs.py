@@ -10,10 +10,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from mas.encoding import read_text
 from mas.errors import DataError
 from mas.evaluation import values
-from mas.evaluation.tables import Answer, Column
-from mas.text import read_text
+from mas.evaluation.tables import AnswerTable, Column
 
 THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:,\d{3})+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 BOOLEANS = dict.fromkeys(("1", "true", "yes", "y", "是"), True) | dict.fromkeys(
@@ -119,7 +119,7 @@ def read_config(path: Path) -> TaskConfig:
     return config.model_copy(update={"columns": tuple(rules[index] for index in sorted(rules))})
 
 
-def infer_config(gold: Answer) -> TaskConfig:
+def infer_config(gold: AnswerTable) -> TaskConfig:
     """Rows in any order, and each column compared as the type that all its values have."""
     return TaskConfig(columns=tuple(map(_infer_rule, gold.columns)))
 

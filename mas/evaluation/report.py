@@ -8,13 +8,13 @@ from typing import Self
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
+from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.evaluation.accuracy import mismatch
 from mas.evaluation.benchmark import Expected
 from mas.evaluation.column_score import DEFAULT_PENALTY, ColumnMatch, match_columns
 from mas.evaluation.tables import read_prediction
 from mas.evaluation.uncertainty import Interval, wilson
-from mas.text import read_text
 
 
 class Usage(BaseModel):
@@ -87,7 +87,7 @@ class Cost(BaseModel):
     completion_tokens: Spent
 
 
-class Report(Totals):
+class RunScore(Totals):
     penalty: float
     attempted: Totals | None
     """Only when the run left some of the tasks out."""
@@ -97,7 +97,7 @@ class Report(Totals):
     notices: list[str]
 
 
-def score_run(run: Path, benchmark: Mapping[str, Expected], penalty: float = DEFAULT_PENALTY) -> Report:
+def score_run(run: Path, benchmark: Mapping[str, Expected], penalty: float = DEFAULT_PENALTY) -> RunScore:
     """A missing or malformed prediction scores 0 and fails only its own task."""
     if not (math.isfinite(penalty) and penalty >= 0):
         raise ConfigError(f"The penalty must be a number from 0 up, not {penalty}.")
@@ -108,7 +108,7 @@ def score_run(run: Path, benchmark: Mapping[str, Expected], penalty: float = DEF
     attempted = [task for task in tasks.values() if task.attempted]
     if not attempted:
         notices.append(f"{run} holds none of these tasks: expected {next(iter(tasks))}/prediction.csv in it.")
-    return Report(
+    return RunScore(
         **dict(Totals.of(tasks.values())),
         penalty=penalty,
         attempted=Totals.of(attempted) if 0 < len(attempted) < len(tasks) else None,

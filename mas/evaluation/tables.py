@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mas.encoding import read_text
 from mas.errors import DataError
-from mas.text import read_text
 
 Column = tuple[str, ...]
 
@@ -18,7 +18,7 @@ DECIMAL_COMMA = re.compile(r"[+-]?[\d. ]*\d,\d+%?")
 
 
 @dataclass(frozen=True)
-class Answer:
+class AnswerTable:
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     blemish: str | None = None
@@ -35,7 +35,7 @@ class _Line(NamedTuple):
     text: str
 
 
-def read_prediction(path: Path) -> Answer:
+def read_prediction(path: Path) -> AnswerTable:
     """Blank lines are skipped and named in `blemish`. Any other ragged row is a `DataError`."""
     lines = list(_lines(read_text(path), ",", path.name))
     blank = next((line.number for line in lines if not line.cells), None)
@@ -43,7 +43,7 @@ def read_prediction(path: Path) -> Answer:
     return _answer([line for line in lines if line.cells], path.name, blemish)
 
 
-def read_gold(path: Path, *, official: bool = False) -> Answer:
+def read_gold(path: Path, *, official: bool = False) -> AnswerTable:
     """Accepts what a spreadsheet saves, and refuses what could be read in two ways.
 
     In an `official` file, one that has a config, a row of bare separators is a row of nulls.
@@ -95,7 +95,7 @@ def _lines(text: str, delimiter: str, label: str) -> Iterator[_Line]:
         raise DataError(f"{label}, line {start + 1} is not valid CSV: {error}.") from None
 
 
-def _answer(lines: list[_Line], label: str, blemish: str | None) -> Answer:
+def _answer(lines: list[_Line], label: str, blemish: str | None) -> AnswerTable:
     if not lines:
         raise DataError(f"{label} is empty. It needs at least a header row.")
     header, *body = lines
@@ -106,7 +106,7 @@ def _answer(lines: list[_Line], label: str, blemish: str | None) -> Answer:
                 f"but the header on line {header.number} has {len(header.cells)}."
             )
     columns = tuple(tuple(line.cells[index] for line in body) for index in range(len(header.cells)))
-    return Answer(tuple(header.cells), columns, blemish)
+    return AnswerTable(tuple(header.cells), columns, blemish)
 
 
 def _refuse_blank_lines(lines: list[_Line], label: str) -> None:

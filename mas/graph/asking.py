@@ -3,8 +3,8 @@
 import json
 from typing import Any, Generic, TypeVar
 
-from mas.agents.asking import Reply, describe_fields, parse_reply
-from mas.bus.performer import Model
+from mas.agents.prompting.structured_reply import Reply, describe_fields, parse_reply
+from mas.bus.effect_runner import Model
 from mas.errors import MasError
 from mas.tools.model import Chat, Prompt, estimate_tokens
 from mas.words import clip
@@ -14,7 +14,7 @@ R = TypeVar("R", bound=Reply)
 _REPAIRS = 2
 
 
-class Conversation(Generic[R]):
+class ModelChat(Generic[R]):
     def __init__(self, model: Model, seconds: float, name: str, job: str, kind: type[R]) -> None:
         self._model = model
         self._seconds = seconds

@@ -42,7 +42,7 @@ class Verdict:
 
 
 @dataclass
-class Report:
+class Conformance:
     verdicts: list[Verdict] = field(default_factory=list)
     precision: float = 1
     messages: set[tuple[str, str, str]] = field(default_factory=set)
@@ -81,8 +81,8 @@ class Report:
         }
 
 
-def check(graph: Graph, traces: Iterable[Trace]) -> Report:
-    report, walker = Report(), Walker(graph)
+def check(graph: Graph, traces: Iterable[Trace]) -> Conformance:
+    report, walker = Conformance(), Walker(graph)
     visits: Counter[tuple[str, frozenset[str]]] = Counter()
     taken: defaultdict[tuple[str, frozenset[str]], set[Move | str]] = defaultdict(set)
     for trace in traces:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from mas.agents.asking import Reply
+from mas.agents.prompting.structured_reply import Reply
 from mas.graph.model import Graph, Move, State, Transition
 from mas.graph.names import IDS, START, TIMES
 

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
+from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.files import write_atomically
 from mas.graph.names import START
 from mas.graph.shapes import Shape, shapes
-from mas.text import read_text
 
 FORMAT = 1
 LINKS = 5

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from mas.encoding import read_text
 from mas.errors import ConfigError, DataError, QueryError
 from mas.graph.formats import journal, read_known
 from mas.graph.mapping.guessing import guess, merged_orchestrator
@@ -13,7 +14,6 @@ from mas.graph.mapping.mapping import Locate, Mapping, kept_at
 from mas.graph.mapping.runner import Jq
 from mas.graph.steps import Source, Trace
 from mas.runs.tasks import natural_order
-from mas.text import read_text
 
 Explore = Callable[[Any, Locate, Jq], Mapping]
 """Finds a mapping for a document that code cannot map."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # so that `mas --help` does not load them
-    from mas.graph.conformance import Report
+    from mas.graph.conformance import Conformance
     from mas.graph.steps import Trace
 
 _LISTED = 20
@@ -47,7 +47,7 @@ def _cell(text: str) -> str:
     return text if len(text) <= 50 else text[:49] + "…"
 
 
-def verdict(report: Report) -> list[str]:
+def verdict(report: Conformance) -> list[str]:
     departing = [trace for trace in report.verdicts if trace.departures]
     lines = []
     for trace in departing[:_LISTED]:

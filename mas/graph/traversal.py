@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from copy import deepcopy
 
-from mas.agents.asking import Reply
-from mas.agents.prompts import Section, compose, one_line
-from mas.bus.performer import Model
+from mas.agents.prompting.sections import Section, compose, one_line
+from mas.agents.prompting.structured_reply import Reply
+from mas.bus.effect_runner import Model
 from mas.errors import MasError
-from mas.graph.asking import Conversation, abridged
+from mas.graph.asking import ModelChat, abridged
 from mas.graph.editing import Editor, Refusal, ToolCall
 from mas.graph.inference import absorb
 from mas.graph.model import Graph, Move
@@ -58,7 +58,7 @@ async def traverse(
     for step in working(trace):
         cause = latest_cause(step, done)
         editor = Editor(graph, cause.state if cause else START)
-        move = await _read(Conversation(model, seconds, "traversal", _JOB, Actions), graph, editor, step)
+        move = await _read(ModelChat(model, seconds, "traversal", _JOB, Actions), graph, editor, step)
         for old, new in editor.renamings:
             for earlier in done.values():
                 earlier.state = new if earlier.state == old else earlier.state
@@ -71,7 +71,7 @@ async def traverse(
     return graph
 
 
-async def _read(talk: Conversation[Actions], graph: Graph, editor: Editor, step: Step) -> Move:
+async def _read(talk: ModelChat[Actions], graph: Graph, editor: Editor, step: Step) -> Move:
     shown = abridged(step.record, min(_STEP_TOKENS, talk.room // 3))
     news = compose([*_sections(graph, editor.current), Section("Step", shown)], talk.room * 3 // 4)
     for _ in range(_ROUNDS):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from mas.config import Settings
+from mas.config.settings import Settings
 from mas.messages.base import Role
 from mas.tools.effects import Headroom, ToolFailure
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from mas.errors import ConfigError, MasError
 from mas.llm.errors import ModelRefusal, Outage, Overflow
-from mas.llm.quirks import Fault
+from mas.llm.quirks import ServerFault
 from mas.llm.wire import Wire
 
 NAMES_SHOWN = 8
 
 
-def diagnose(fault: Fault, wire: Wire, model: str) -> MasError:
+def diagnose(fault: ServerFault, wire: Wire, model: str) -> MasError:
     """The error for a fault that will not be retried."""
     said = describe(fault, wire)
     match fault.kind:
@@ -34,7 +34,7 @@ def diagnose(fault: Fault, wire: Wire, model: str) -> MasError:
             return Outage(f"the model server at {wire.origin} keeps failing ({said})")
 
 
-def wrong_url(fault: Fault, wire: Wire) -> ConfigError:
+def wrong_url(fault: ServerFault, wire: Wire) -> ConfigError:
     problem = "cannot reach" if fault.status == 0 else "no working OpenAI-compatible API at"
     return ConfigError(
         f"{problem} {wire.origin}{wire.quote(wire.path)} ({describe(fault, wire)}); "
@@ -42,7 +42,7 @@ def wrong_url(fault: Fault, wire: Wire) -> ConfigError:
     )
 
 
-def describe(fault: Fault, wire: Wire) -> str:
+def describe(fault: ServerFault, wire: Wire) -> str:
     status = f"HTTP {fault.status}" if fault.status else ""
     return ": ".join(filter(None, (status, wire.quote(fault.message))))
 

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from rapidfuzz import fuzz
 
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.errors import ConfigError
 from mas.llm.diagnosis import diagnose, some_of, wrong_url
-from mas.llm.quirks import Dialect, Fault, read_fault, read_reply
-from mas.llm.wire import Reply, Wire, count, dig
+from mas.llm.quirks import ServerDialect, ServerFault, read_fault, read_reply
+from mas.llm.wire import HttpReply, Wire, count, dig
 from mas.tools.model import Chat, ModelTraits, Prompt
 
 ASSUMED_WINDOW = 32768
@@ -49,7 +49,7 @@ async def discover(wire: Wire, settings: ModelSettings) -> Endpoint:
     """Raises `ConfigError` for a wrong URL, key or model name."""
     bases = _bases(wire, settings.name)
     listing: Listing = {}
-    faults: list[Fault] = []
+    faults: list[ServerFault] = []
     for base in bases:
         reply = await _look_up(wire, f"{base}/models")
         if reply.status == 0:
@@ -94,7 +94,7 @@ def _bases(wire: Wire, name: str | None) -> list[str]:
     return [path, f"{path}/v1"] if path else ["/v1", ""]
 
 
-async def _look_up(wire: Wire, path: str, body: Any = None, seconds: float | None = None) -> Reply:
+async def _look_up(wire: Wire, path: str, body: Any = None, seconds: float | None = None) -> HttpReply:
     seconds = seconds or LOOKUP_SECONDS
     try:
         async with asyncio.timeout(seconds):
@@ -104,10 +104,10 @@ async def _look_up(wire: Wire, path: str, body: Any = None, seconds: float | Non
                 reply = await wire.send(path, body)
             return reply
     except TimeoutError:
-        return Reply(0, f"no answer in {seconds:g} s")
+        return HttpReply(0, f"no answer in {seconds:g} s")
 
 
-def _listing(reply: Reply) -> Listing | None:
+def _listing(reply: HttpReply) -> Listing | None:
     # Together sends a bare list, and Ollama a null when it has no model.
     entries = reply.body if isinstance(reply.body, list) else dig(reply.body, "data")
     if reply.status != 200 or not (isinstance(entries, list) or dig(reply.body, "object") == "list"):
@@ -115,7 +115,7 @@ def _listing(reply: Reply) -> Listing | None:
     return {entry["id"]: entry for entry in entries or () if isinstance(dig(entry, "id"), str)}
 
 
-def _only_name(wire: Wire, listing: Listing, faults: list[Fault]) -> str:
+def _only_name(wire: Wire, listing: Listing, faults: list[ServerFault]) -> str:
     if deployment := re.search(r"/deployments/([^/]+)", wire.path):
         return deployment[1]
     if len(listing) == 1:
@@ -134,12 +134,12 @@ def _only_name(wire: Wire, listing: Listing, faults: list[Fault]) -> str:
 async def _probe(wire: Wire, bases: list[str], name: str, others: list[str]) -> str:
     """The first base at which `name` answers a request for one token."""
     prompt = Prompt(messages=(Chat(role="user", content="Hi"),), max_tokens=1)
-    request = Dialect().request(prompt, ModelTraits(name=name, window=ASSUMED_WINDOW), {})
+    request = ServerDialect().request(prompt, ModelTraits(name=name, window=ASSUMED_WINDOW), {})
     faults = []
     for base in bases:
         outcome = read_reply(await _look_up(wire, f"{base}/chat/completions", request, PROBE_SECONDS), prompt)
         # A server that objects to the request's details has accepted its key and model.
-        if not isinstance(outcome, Fault) or outcome.kind in ("request", "busy", "overflow"):
+        if not isinstance(outcome, ServerFault) or outcome.kind in ("request", "busy", "overflow"):
             return base
         if outcome.kind in ("key", "quota"):
             raise diagnose(outcome, wire, name)

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 from pydantic import SecretStr
 
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.errors import ConfigError
 from mas.llm.weights import USE_AN_ENDPOINT, find_weights
 

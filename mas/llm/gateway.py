@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from mas.cancelling import call_off
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.errors import ConfigError, MasError
 from mas.llm.diagnosis import describe, diagnose
 from mas.llm.discovery import Endpoint, discover
 from mas.llm.errors import ModelRefusal, ModelTimeout, Outage, Overflow
-from mas.llm.quirks import Answer, Dialect, Fault, Request, prompt_size, read_reply
+from mas.llm.quirks import Request, ServerAnswer, ServerDialect, ServerFault, prompt_size, read_reply
 from mas.llm.throttle import Throttle
 from mas.llm.wire import Wire
 from mas.logs import log
@@ -44,7 +44,7 @@ class Gateway:
         self._wire = wire
         self._endpoint = endpoint
         self._throttle = Throttle(endpoint.concurrency)
-        self._dialects: dict[str, Dialect] = {}
+        self._dialects: dict[str, ServerDialect] = {}
 
     @classmethod
     async def connect(cls, settings: ModelSettings) -> Self:
@@ -74,12 +74,12 @@ class Gateway:
 
     async def _negotiate(self, call: _Call) -> Completion:
         """Reword the request until the server takes it."""
-        known = dialect = self._dialects.get(call.model, Dialect())
+        known = dialect = self._dialects.get(call.model, ServerDialect())
         paid_for: list[Completion] = []
         request = self._request(call, dialect)
         while True:
             outcome = await self._persist(call, request)
-            if isinstance(outcome, Answer):
+            if isinstance(outcome, ServerAnswer):
                 paid_for.append(outcome.completion)
                 if outcome.starved:
                     dialect = dialect.after_starving()
@@ -91,22 +91,22 @@ class Gateway:
             previous, request = request, self._request(call, dialect)
             if request != previous:
                 log.debug("model request adapted", model=call.model, dialect=dialect)
-            elif isinstance(outcome, Answer):
+            elif isinstance(outcome, ServerAnswer):
                 return _total(paid_for)
             elif (outcome.kind, outcome.status) == ("broken", 500) and await self._is_healthy(call, dialect):
                 raise ModelRefusal(f"{call.model} fails on this prompt ({describe(outcome, self._wire)})")
             else:
                 raise self._error(call, outcome)
 
-    async def _is_healthy(self, call: _Call, dialect: Dialect) -> bool:
+    async def _is_healthy(self, call: _Call, dialect: ServerDialect) -> bool:
         """A prompt that a server always chokes on must not stop every other task."""
         probe = _Call(Prompt(messages=(Chat(role="user", content="Say OK."),), max_tokens=16), call.model, 30)
-        return isinstance(await self._exchange(probe, self._request(probe, dialect)), Answer)
+        return isinstance(await self._exchange(probe, self._request(probe, dialect)), ServerAnswer)
 
-    def _request(self, call: _Call, dialect: Dialect) -> Request:
+    def _request(self, call: _Call, dialect: ServerDialect) -> Request:
         return dialect.request(call.prompt, self.traits, self._settings.extra_body)
 
-    async def _persist(self, call: _Call, request: Request) -> Answer | Fault:
+    async def _persist(self, call: _Call, request: Request) -> ServerAnswer | ServerFault:
         """Repeat the request through faults that may pass."""
         while True:
             async with self._throttle.place(first=call.sent > 0) as ticket:
@@ -114,7 +114,7 @@ class Gateway:
                 started = time.monotonic()
                 outcome = await self._exchange(call, request)
                 call.seconds_left -= time.monotonic() - started
-                if isinstance(outcome, Answer):
+                if isinstance(outcome, ServerAnswer):
                     self._throttle.succeed()
                     return outcome
                 if outcome.overloaded:
@@ -139,7 +139,7 @@ class Gateway:
             call.seconds_left -= pause
             await asyncio.sleep(pause)
 
-    async def _exchange(self, call: _Call, request: Request) -> Answer | Fault:
+    async def _exchange(self, call: _Call, request: Request) -> ServerAnswer | ServerFault:
         """A lost request looks like a slow one, so a second is sent beside it, and the first stays open."""
         path = f"{self._endpoint.base}/chat/completions"
         if call.model != self.traits.name:
@@ -155,7 +155,7 @@ class Gateway:
                 while True:
                     done, waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
                     outcomes = [read_reply(send.result(), call.prompt) for send in done]
-                    answers = [outcome for outcome in outcomes if isinstance(outcome, Answer)]
+                    answers = [outcome for outcome in outcomes if isinstance(outcome, ServerAnswer)]
                     if answers or not waiting:
                         return (answers or outcomes)[0]
         except TimeoutError:
@@ -166,7 +166,7 @@ class Gateway:
         finally:
             await call_off(sends)
 
-    def _error(self, call: _Call, fault: Fault) -> MasError:
+    def _error(self, call: _Call, fault: ServerFault) -> MasError:
         if fault.kind == "request":
             for name in self._settings.extra_body:
                 if fault.names(rf"\b{re.escape(name)}\b"):

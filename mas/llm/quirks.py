@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal, Self
 
 from mas.llm.schema import strict_schema
-from mas.llm.wire import Reply, count, dig
+from mas.llm.wire import HttpReply, count, dig
 from mas.tools.model import Completion, ModelTraits, Prompt, estimate_tokens
 
 Request = dict[str, Any]
@@ -21,14 +21,14 @@ MOST_REASONING_ROOM = 16384
 
 
 @dataclass(frozen=True)
-class Answer:
+class ServerAnswer:
     completion: Completion
     starved: bool
     """Reasoning used up the token limit."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class ServerFault:
     kind: Kind
     status: int
     message: str
@@ -48,7 +48,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class ServerDialect:
     """What one model is known to accept. It starts hopeful, and each refusal narrows it."""
 
     # Ollama knows only the older name, and would ignore the newer one in silence.
@@ -98,7 +98,7 @@ class Dialect:
         # OpenAI refuses a null where it would accept an absence.
         return {name: value for name, value in {**accepted, **extra}.items() if value is not None}
 
-    def after_refusal(self, request: Request, fault: Fault) -> Self:
+    def after_refusal(self, request: Request, fault: ServerFault) -> Self:
         """The dialect to try next. It makes the same request when there is nothing left to give up."""
         # OpenAI and DeepSeek name the most that a model can write.
         if most := re.search(r"at most (\d+) completion tokens|max_tokens is \[1, (\d+)\]", fault.message):
@@ -130,18 +130,18 @@ def prompt_size(prompt: Prompt) -> int:
     return sum(estimate_tokens(chat.content) for chat in prompt.messages)
 
 
-def read_reply(reply: Reply, prompt: Prompt) -> Answer | Fault:
+def read_reply(reply: HttpReply, prompt: Prompt) -> ServerAnswer | ServerFault:
     choice = dig(reply.body, "choices", 0)
     message, finish = dig(choice, "message"), dig(choice, "finish_reason")
     # Azure leaves out the message that it filtered.
     if finish == "content_filter":
-        return Fault("filter", reply.status, "the content filter stopped the reply")
+        return ServerFault("filter", reply.status, "the content filter stopped the reply")
     # Proxies answer 200 with an error object, a web page or half a body. OpenRouter can fail in a choice.
     if reply.status != 200 or not isinstance(message, dict) or finish == "error":
         return read_fault(reply)
     # OpenAI puts a refusal in a field of its own.
     if refusal := message.get("refusal"):
-        return Fault("filter", reply.status, str(refusal))
+        return ServerFault("filter", reply.status, str(refusal))
 
     content = _content(message.get("content"))
     # DeepSeek-R1 under vLLM or llama.cpp reasons in the content, and the template may hold the opening tag.
@@ -164,10 +164,10 @@ def read_reply(reply: Reply, prompt: Prompt) -> Answer | Fault:
         completion_tokens=written or guess,
         estimated=not read or (not written and guess > 0),
     )
-    return Answer(completion, starved=completion.cut_off and bool(reasoned or not content))
+    return ServerAnswer(completion, starved=completion.cut_off and bool(reasoned or not content))
 
 
-def read_fault(reply: Reply) -> Fault:
+def read_fault(reply: HttpReply) -> ServerFault:
     # Gemini wraps its error in a list. Older vLLM has no `error` key, and Ollama's can be a string.
     body = dig(reply.body, 0) or reply.body
     error = dig(body, "error") or dig(body, "choices", 0, "error") or dig(body, "detail") or body
@@ -184,7 +184,7 @@ def read_fault(reply: Reply) -> Fault:
         message = "it sent a web page"
     else:
         message = "it sent no complete JSON" if status == 200 else reply.text
-    fault = Fault("broken", status, message, labels, wait=_wait(reply))
+    fault = ServerFault("broken", status, message, labels, wait=_wait(reply))
     kind = _kind(fault, structured=reply.body is not None)
     if kind != "overflow":
         return replace(fault, kind=kind)
@@ -211,7 +211,7 @@ _NO_MODEL = (
 )
 
 
-def _kind(fault: Fault, *, structured: bool) -> Kind:
+def _kind(fault: ServerFault, *, structured: bool) -> Kind:
     status = fault.status
     if status == 0:
         return "broken"
@@ -240,7 +240,7 @@ def _kind(fault: Fault, *, structured: bool) -> Kind:
     return "broken" if status == 200 else "request"
 
 
-def _wait(reply: Reply) -> float:
+def _wait(reply: HttpReply) -> float:
     # Azure gives milliseconds, HTTP allows seconds or a date, and Gemini puts the wait in the body.
     with suppress(KeyError, ValueError):
         return float(reply.headers["retry-after-ms"]) / 1000

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import httpx2
 import openai
 
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.errors import ConfigError
 
 CONNECT_SECONDS = 5.0
@@ -19,7 +19,7 @@ QUOTED_CHARACTERS = 240
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     """0 when nothing came back; `text` then says why."""
     text: str = field(repr=False)
@@ -92,7 +92,7 @@ class Wire:
             ),
         )
 
-    async def send(self, path: str, body: Mapping[str, Any] | None = None) -> Reply:
+    async def send(self, path: str, body: Mapping[str, Any] | None = None) -> HttpReply:
         """POST `body` to `path`, or GET it when there is no body."""
         options: openai.RequestOptions = {"headers": self._headers, "params": self.query}
         try:
@@ -103,12 +103,12 @@ class Wire:
         except openai.APIStatusError as error:
             response = error.response
         except openai.APIConnectionError as error:
-            return Reply(0, str(error.__cause__ or "") or error.message)
+            return HttpReply(0, str(error.__cause__ or "") or error.message)
         try:
             parsed = json.loads(response.text)
         except (ValueError, RecursionError):
             parsed = None
-        return Reply(response.status_code, response.text, parsed, response.headers)
+        return HttpReply(response.status_code, response.text, parsed, response.headers)
 
     def quote(self, text: str) -> str:
         """A server's words as one short line that is safe to show."""

@@ -15,7 +15,7 @@ class Document(Value):
     digest: str
 
 
-class Evidence(Value):
+class QuotedCell(Value):
     """A cell, and the span of the document's text that supports it."""
 
     value: Cells[str | None]
@@ -29,7 +29,7 @@ class Extracted(Value):
     source: str
     columns: tuple[str, ...]
     types: tuple[ValueType, ...]
-    rows: tuple[tuple[Evidence | None, ...], ...]
+    rows: tuple[tuple[QuotedCell | None, ...], ...]
 
 
 class DocumentText(Value):

@@ -16,7 +16,7 @@ from mas.messages.findings import (
     Reading,
     Stop,
 )
-from mas.messages.verdicts import Candidate, Confidence, Decision, Objection, Report, Status, Synthesis
+from mas.messages.verdicts import Candidate, CheckReport, Confidence, Decision, Objection, Status, Synthesis
 
 
 class Payload(Value):
@@ -222,7 +222,7 @@ class PlanReview(Payload):
 
 
 class PlanVerdict(Payload):
-    report: Report
+    report: CheckReport
     opinion: Opinion
 
 
@@ -289,7 +289,7 @@ class Review(Payload):
 
 
 class Verification(Payload):
-    report: Report
+    report: CheckReport
     opinions: tuple[Opinion, ...]
 
 
@@ -316,7 +316,7 @@ class Final(Verdict):
     candidate: Candidate | None = None
     """The released answer."""
     doubts: tuple[str, ...] = ()
-    report: Report | None = None
+    report: CheckReport | None = None
     confidence: Confidence | None = None
     synthesis: Synthesis | None = None
     filters: tuple[str, ...] = ()

@@ -45,7 +45,7 @@ class Check(Value):
     detail: str = ""
 
 
-class Report(Value):
+class CheckReport(Value):
     checks: tuple[Check, ...]
     concerns: tuple[Concern, ...] = ()
 

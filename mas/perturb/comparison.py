@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.bus.journal import Record
 from mas.evaluation.accuracy import mismatch
 from mas.evaluation.configs import infer_config
 from mas.evaluation.tables import read_prediction
 from mas.graph.formats.journal import read_file
 from mas.graph.steps import Step
 from mas.graph.walk import Walk
-from mas.traces.history import leaves
+from mas.journal.file import Record
+from mas.journal.history import leaves
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from mas.bus.performer import Model
-from mas.config import Settings
+from mas.bus.effect_runner import Model
+from mas.config.settings import Settings
 from mas.errors import ConfigError, DataError
 from mas.files import write_atomically
 from mas.perturb.changes import canary, changed

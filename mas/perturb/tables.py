@@ -9,8 +9,8 @@ import duckdb
 
 from mas.data.load import load
 from mas.data.load.engine import connect
-from mas.data.quoting import literal, quote
 from mas.data.sources import StoredTable
+from mas.data.sql.quoting import literal, quote
 from mas.errors import DataError
 
 _OPTIONS = {"csv": "FORMAT csv, HEADER", "json": "FORMAT json, ARRAY true", "parquet": "FORMAT parquet"}

@@ -9,13 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mas.agents.team import AGENTS
-from mas.bus.code import code_digest
-from mas.bus.journal import Journal, Record
-from mas.bus.performer import Model
-from mas.bus.state import TaskState
-from mas.config import Settings
+from mas.agents.registry import AGENTS
+from mas.bus.effect_runner import Model
+from mas.config.settings import Settings
 from mas.errors import ConfigError, JournalError
+from mas.journal.code_version import code_digest
+from mas.journal.file import Journal, Record
+from mas.journal.task_state import TaskState
 from mas.memory.notes import Notes
 from mas.runs.folder import RunFolder
 from mas.runs.pacing import Pacer
@@ -55,11 +55,11 @@ async def _work_off(team: Team, tasks: list[Task], deadline: float | None) -> No
     """A task starts, and its clock with it, only when the model has room."""
     slots = team.model.concurrency
     # Between its calls a task works on its data, so a large server needs more tasks than it has slots.
-    lanes = slots + slots // 2 if slots >= 16 else slots
-    pacer = Pacer(deadline, len(tasks), lanes)
+    workers = slots + slots // 2 if slots >= 16 else slots
+    pacer = Pacer(deadline, len(tasks), workers)
     queue = iter(tasks)
 
-    async def lane() -> None:
+    async def worker() -> None:
         for task in queue:
             effort, seconds = pacer.admit(team.policies["coordinator"].effort)
             seen = await team.answer(task, effort, seconds)
@@ -68,8 +68,8 @@ async def _work_off(team: Team, tasks: list[Task], deadline: float | None) -> No
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(lanes, len(tasks))):
-                group.create_task(lane())
+            for _ in range(min(workers, len(tasks))):
+                group.create_task(worker())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
 

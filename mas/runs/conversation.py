@@ -6,18 +6,18 @@ from contextlib import asynccontextmanager, closing
 from itertools import count
 from pathlib import Path
 
-from mas.bus.access import Access
-from mas.bus.journal import Record
-from mas.bus.performer import Model
-from mas.config import Settings
+from mas.bus.effect_runner import Model
+from mas.config.settings import Settings
+from mas.data.service.access import Access
 from mas.errors import ConfigError
+from mas.journal.file import Record
 from mas.messages.base import digest
 from mas.messages.findings import Exchange
 from mas.runs.batch import open_run
 from mas.runs.folder import RunFolder
-from mas.runs.resident import resident
 from mas.runs.tasks import Task, checked_question, locate
 from mas.runs.team import Team, Watcher
+from mas.runtime.ray.daemon import running_daemon
 
 _REMEMBERED = 5
 _VOLATILE_CLAIMS = {"exp", "iat", "nbf", "jti", "session_id", "amr"}
@@ -88,7 +88,7 @@ async def open_conversation(
     began = next((record["subject"] for record in records if record["kind"] == "conversation"), None)
     if records and began != subject and (began or records[0]["tasks"]):
         raise ConfigError(f"{out} is about other data, or belongs to another identity; choose another name")
-    if settings.runtime is None and not (settings.address or resident()):
+    if settings.runtime is None and not (settings.address or running_daemon()):
         settings = settings.model_copy(update={"runtime": "inline"})
     async with open_run([], out, settings, resume=True, new_team=True, watcher=watcher, model=model) as team:
         team.journal.append("conversation", subject=subject)
@@ -97,15 +97,15 @@ async def open_conversation(
 
 def _subject(context: Path | str, settings: Settings, watcher: Watcher) -> str:
     """What is asked about, by whom, and how privately. Also opens the data, and passes on its notices."""
-    from mas.bus.seat import Seat
+    from mas.data.service.task_data import TaskData
 
     access = Access.under(settings, "", str(context))
-    with closing(Seat(access)) as seat:
-        for notice in seat.notices():
+    with closing(TaskData(access)) as data:
+        for notice in data.notices():
             watcher.notice(notice)
     if isinstance(context, Path):
         return digest([str(context), settings.privacy])
-    from mas.data.postgres import without_password
+    from mas.data.backends.postgres import without_password
 
     claims = {name: value for name, value in (access.claims or {}).items() if name not in _VOLATILE_CLAIMS}
     return digest([without_password(context), settings.database.role, claims, settings.privacy])

@@ -13,10 +13,10 @@ from typing import Any
 import filelock
 import pydantic_core
 
-from mas.bus.journal import Blobs, Journal, Record, read_journal
-from mas.bus.state import TaskState
 from mas.errors import ConfigError, JournalError
 from mas.files import write_atomically
+from mas.journal.file import Blobs, Journal, Record, read_journal
+from mas.journal.task_state import TaskState
 from mas.runs.tasks import natural_order
 from mas.traces.trace import FORMAT, overview, trace_of, usage_of
 

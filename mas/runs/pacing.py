@@ -12,16 +12,16 @@ _COST: dict[Effort, float] = {"high": 12, "standard": 7, "low": 1}
 
 
 class Pacer:
-    def __init__(self, deadline: float | None, tasks: int, lanes: int) -> None:
-        """`deadline` is on the monotonic clock; `lanes` is how many tasks run at once."""
+    def __init__(self, deadline: float | None, tasks: int, workers: int) -> None:
+        """`deadline` is on the monotonic clock; `workers` is how many tasks run at once."""
         self._deadline = deadline
         self._waiting = tasks
-        self._lanes = lanes
+        self._workers = workers
         self._took: defaultdict[Effort, list[float]] = defaultdict(list)
 
     def admit(self, wanted: Effort) -> tuple[Effort, float]:
         """The next task's effort and its seconds: the most that still leaves the others a low effort."""
-        rounds = math.ceil(self._waiting / self._lanes)
+        rounds = math.ceil(self._waiting / self._workers)
         self._waiting -= 1
         if self._deadline is None:
             return wanted, math.inf
@@ -41,5 +41,5 @@ class Pacer:
 
     def _expected(self, effort: Effort) -> float:
         if effort in self._took:
-            return fmean(self._took[effort][-4 * self._lanes :])
+            return fmean(self._took[effort][-4 * self._workers :])
         return _COST[effort] * min(fmean(took) / _COST[known] for known, took in self._took.items())

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mas.agents.base import Policy
-from mas.config import AnalystSettings, Settings
+from mas.config.settings import AnalystSettings, Settings
 from mas.messages.base import Role, digest
 from mas.tools.model import ModelTraits
 

@@ -3,11 +3,11 @@
 from contextlib import closing
 
 from mas.agents.base import Policy
-from mas.bus.access import Access
-from mas.bus.journal import Record
-from mas.bus.worker import DataJob, DataWorker
-from mas.config import Settings
+from mas.config.settings import Settings
+from mas.data.service.access import Access
+from mas.data.service.worker import DataJob, DataWorker
 from mas.errors import ConfigError
+from mas.journal.file import Record
 from mas.messages.base import Role
 from mas.runs.tasks import Task
 from mas.tools.model import ModelTraits

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.bus.access import is_database
+from mas.data.service.access import is_database
+from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.messages.findings import Exchange
-from mas.text import read_text
 
 LONGEST_QUESTION = 20_000
 _RESERVED = {"blobs", "superseded", "summary.json", "run.jsonl"}

@@ -8,24 +8,25 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from mas.agents.base import Policy
-from mas.bus.access import Access
-from mas.bus.code import code_digest
 from mas.bus.delivery import Delivery
-from mas.bus.journal import Journal, Record
-from mas.bus.performer import Model, Performer
-from mas.bus.quiet import Cluster
-from mas.bus.runtime import InlineRuntime, Runtime
-from mas.bus.state import TaskState
-from mas.config import ModelSettings, Settings
+from mas.bus.effect_runner import EffectRunner, Model
+from mas.config.settings import ModelSettings, Settings
+from mas.data.service.access import Access
 from mas.errors import JournalError
+from mas.journal.code_version import code_digest
+from mas.journal.file import Journal, Record
+from mas.journal.task_state import TaskState
 from mas.llm.budget import Budget, RunMeter
 from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Effort, Role
 from mas.messages.payloads import Fault, Question
 from mas.runs.folder import RunFolder
-from mas.runs.resident import resident
 from mas.runs.tasks import Task
+from mas.runtime.base import Runtime
+from mas.runtime.inline import InlineRuntime
+from mas.runtime.ray.cluster import Cluster
+from mas.runtime.ray.daemon import running_daemon
 
 INTERRUPTIBLE = ContextVar("interruptible", default=False)
 """Set during long work that blocks the loop, which only an exception from a signal handler can stop."""
@@ -65,7 +66,7 @@ async def connected_model(settings: Settings, watcher: Watcher) -> AsyncIterator
 
     async with AsyncExitStack() as cleanup:
         endpoint = settings.model
-        kept = None if endpoint.base_url else resident()
+        kept = None if endpoint.base_url else running_daemon()
         if kept and kept.model and endpoint.name in (None, kept.model["name"]):
             endpoint = ModelSettings.model_validate(endpoint.model_dump() | kept.model)
         elif not endpoint.base_url:
@@ -82,9 +83,9 @@ async def connected_model(settings: Settings, watcher: Watcher) -> AsyncIterator
 def start_runtime(settings: Settings, policies: Mapping[Role, Policy]) -> Runtime:
     if settings.runtime == "inline":
         return InlineRuntime(policies)
-    from mas.bus.ray_runtime import RayRuntime
+    from mas.runtime.ray.runtime import RayRuntime
 
-    kept = None if settings.address else resident()
+    kept = None if settings.address else running_daemon()
     cluster = Cluster(settings.address) if settings.address else kept.cluster if kept else None
     return RayRuntime(policies, cluster, settings.teams)
 
@@ -140,12 +141,12 @@ class Team:
         self.watcher.end(seen)
         return seen
 
-    def _performer(self, access: Access, state: TaskState, seconds: float) -> Performer:
+    def _performer(self, access: Access, state: TaskState, seconds: float) -> EffectRunner:
         limits = self.settings.limits
         budget = Budget(self.settings, self.meter, seconds=min(seconds, limits.seconds - state.elapsed))
         for role, tokens in state.calls:
             budget.restore(role, tokens)
-        return Performer(access, self.model, budget, self.notes, self.folder.blobs, self.runtime)
+        return EffectRunner(access, self.model, budget, self.notes, self.folder.blobs, self.runtime)
 
     def _observe(self, task: Task, record: Record) -> None:
         if record["kind"] == "turn":

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from mas.bus.journal import Record
-from mas.traces.history import History
+from mas.journal.file import Record
+from mas.journal.history import History
 
 # What passes along unchanged, or is bookkeeping, would crowd out what a message adds.
 _CARRIED = ("plan", "opinion", "opinions", "question", "brief")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
-from mas.bus.journal import Record
-from mas.traces.history import History, causes_of
+from mas.journal.file import Record
+from mas.journal.history import History, causes_of
 
 SCHEMA = "https://opentelemetry.io/schemas/1.41.1"
 _PROVIDER = "openai"  # the conventions name the API's flavour, and every endpoint speaks this one

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from mas.bus.journal import Record
-from mas.bus.state import TaskState, tokens_of
+from mas.journal.file import Record
+from mas.journal.task_state import TaskState, tokens_of
 
 FORMAT = 1
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from mas.agents.team import AGENTS
+from mas.agents.registry import AGENTS
 from mas.messages import payloads as p
 from mas.router.table import ROUTES, RoutingError, route
 from tests.scripted import Ran, Scripted, run, solve, write_task

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from mas.bus.journal import Blobs, Journal, read_journal
 from mas.errors import JournalError
+from mas.journal.file import Blobs, Journal, read_journal
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_large_value_is_kept_once_as_a_blob_that_cannot_be_changed_unseen(file
 
 def test_a_journal_from_a_later_version_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, closing(Journal(tmp_path / "j", Blobs(tmp_path))) as journal:
-        patch.setattr("mas.bus.journal.FORMAT", 2)
+        patch.setattr("mas.journal.file.FORMAT", 2)
         journal.append("task")
     with pytest.raises(JournalError, match="upgrade mas"):
         read(tmp_path / "j")

@@ -7,9 +7,10 @@ from collections import Counter
 
 import pytest
 
-from mas.bus.host import Host
-from mas.bus.runtime import InlineRuntime, WorkerDied
-from mas.bus.worker import DataJob
+from mas.data.service.worker import DataJob
+from mas.runtime.agent_host import AgentHost
+from mas.runtime.base import WorkerDied
+from mas.runtime.inline import InlineRuntime
 from tests.scripted import RIGHT, WRONG, Ran, Scripted, objection, run, submit, text_of, write_task
 
 ANSWERS = {}
@@ -34,7 +35,7 @@ class Stormy(InlineRuntime):
         step = await super().call(role, label, method, *json.loads(json.dumps(arguments)))
         await self.dawdle()
         if roll > 0.93:
-            self._hosts[role] = Host(self.policies[role].model_dump(mode="json"))
+            self._hosts[role] = AgentHost(self.policies[role].model_dump(mode="json"))
         if roll > 0.96:  # the reply was lost as well
             raise WorkerDied
         return step

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mas.config import load_settings
+from mas.config.settings import load_settings
 from tests.scripted import Ran, Scripted, submit, write_task
 from tests.serving import serving
 

@@ -9,7 +9,7 @@ from mas.errors import DataError
 from mas.evaluation import accuracy
 from mas.evaluation.accuracy import mismatch
 from mas.evaluation.configs import Rule, TaskConfig, infer_config, read_config
-from mas.evaluation.tables import Answer
+from mas.evaluation.tables import AnswerTable
 
 TEXT, DATE, DATETIME, BOOLEAN = (Rule(type=name) for name in ("text", "date", "datetime", "boolean"))
 
@@ -19,7 +19,7 @@ def number(mode="decimal_places", digits=2, **options):
 
 
 def table(rows):
-    return Answer(("",) * len(rows[0]), tuple(zip(*(map(str, row) for row in rows), strict=True)))
+    return AnswerTable(("",) * len(rows[0]), tuple(zip(*(map(str, row) for row in rows), strict=True)))
 
 
 def why(gold, prediction, rules=None, ordered=False):

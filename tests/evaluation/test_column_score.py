@@ -1,11 +1,11 @@
 import pytest
 
 from mas.evaluation.column_score import match_columns, normalise
-from mas.evaluation.tables import Answer
+from mas.evaluation.tables import AnswerTable
 
 
 def table(*columns):
-    return Answer(("",) * len(columns), tuple(tuple(column.split("|")) for column in columns))
+    return AnswerTable(("",) * len(columns), tuple(tuple(column.split("|")) for column in columns))
 
 
 def score(gold, prediction, penalty=0.1):

@@ -1,6 +1,6 @@
 import pytest
 
-from mas.bus.runtime import InlineRuntime
+from mas.runtime.inline import InlineRuntime
 from tests.browser import off_thread
 from tests.graph.corpus import make_runs
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from mas.cli.perturb import CHANGES
-from mas.config import Settings
+from mas.config.settings import Settings
 from mas.data.load import load
 from mas.errors import ConfigError
 from mas.perturb.changes import changed

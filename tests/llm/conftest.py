@@ -1,6 +1,6 @@
 import pytest
 
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.llm.gateway import Gateway
 from tests.llm.fake_server import FakeServer
 

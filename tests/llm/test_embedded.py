@@ -11,7 +11,7 @@ import httpx2
 import psutil
 import pytest
 
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.errors import ConfigError
 from mas.llm.convert import convert
 from mas.llm.embedded import embedded_model
@@ -23,7 +23,7 @@ from tests.llm.fake_server import prompt
 GRAMMAR = 'root ::= "SELECT " [0-9]{3} ";"'
 PARENT = """
 import signal, sys
-from mas.config import ModelSettings
+from mas.config.settings import ModelSettings
 from mas.llm.embedded import embedded_model
 signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
 with embedded_model(ModelSettings(name=sys.argv[1]), notify=len, confirm=bool) as settings:

@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 from mas.errors import ConfigError, MasError
 from mas.llm.errors import ModelRefusal, ModelTimeout, Outage
 from mas.llm.quirks import read_fault
-from mas.llm.wire import Reply
+from mas.llm.wire import HttpReply
 from tests.llm.fake_server import HANG_UP, SILENCE, Response, fails, prompt, says
 
 KEY = "sk-very-secret-0123456789"
@@ -63,7 +63,7 @@ async def test_no_retry_comes_before_the_time_that_the_server_named(server, gate
     ],
 )
 def test_the_wait_is_read_in_each_servers_form(headers, text, wait):
-    assert read_fault(Reply(429, text, headers=headers)).wait == wait
+    assert read_fault(HttpReply(429, text, headers=headers)).wait == wait
 
 
 async def test_a_wait_past_the_timeout_is_an_outage_at_once(server, gateway):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from mas.data.load import jsonstream, sqlite, sqlitestream
-from mas.data.quoting import quote
+from mas.data.sql.quoting import quote
 from tests.load.reading import read, write_sqlite, write_workbook
 
 pytestmark = pytest.mark.usefixtures("own_cache")

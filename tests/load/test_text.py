@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mas import text
+from mas.encoding import decode, read_text
 from mas.errors import DataError
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
 def test_any_text_with_a_byte_order_mark_comes_back(encoding, written):
-    assert text.decode(written.encode(encoding)) == written
+    assert decode(written.encode(encoding)) == written
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_any_text_with_a_byte_order_mark_comes_back(encoding, written):
 )
 def test_the_encoding_of_unmarked_text_is_found(tmp_path, written, encoding):
     (tmp_path / "a").write_bytes(written.encode(encoding))
-    assert text.read_text(tmp_path / "a") == written
+    assert read_text(tmp_path / "a") == written
 
 
 @pytest.mark.parametrize(
@@ -39,8 +39,8 @@ def test_the_encoding_of_unmarked_text_is_found(tmp_path, written, encoding):
     ],
 )
 def test_an_unreadable_file_is_named_with_the_cause(tmp_path, monkeypatch, content, cause):
-    monkeypatch.setattr(text, "MAX_BYTES", 50)
+    monkeypatch.setattr("mas.encoding.MAX_BYTES", 50)
     if content:
         (tmp_path / "notes.md").write_bytes(content)
     with pytest.raises(DataError, match=rf"notes\.md: {cause}"):
-        text.read_text(tmp_path / "notes.md")
+        read_text(tmp_path / "notes.md")

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from mas.data.postgres import PostgresWorkspace
-from mas.data_settings import DatabaseSettings, HouseRules
+from mas.config.data import DatabaseSettings, HouseRules
+from mas.data.backends.postgres import PostgresWorkspace
 from tests.postgres.server import EXAMPLE, inspection_url, postgres  # noqa: F401
 
 CANARY = "canary-7f3a"

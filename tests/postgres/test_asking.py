@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from mas.cli import main
-from mas.config import load_settings
+from mas.config.settings import load_settings
 from mas.errors import ConfigError
 from mas.runs.conversation import open_conversation
 from tests.postgres.server import EXAMPLE, SECRET, token

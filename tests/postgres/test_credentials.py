@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from jwt.algorithms import ECAlgorithm
 
-from mas.data.postgres import PostgresWorkspace, verified_claims, without_password
-from mas.data_settings import DatabaseSettings
+from mas.config.data import DatabaseSettings
+from mas.data.backends.postgres import PostgresWorkspace, verified_claims, without_password
 from mas.errors import ConfigError
 from tests.postgres.server import SECRET, token
 

@@ -5,10 +5,10 @@ from datetime import date
 import pytest
 from pydantic import ValidationError
 
+from mas.config.data import DatabaseSettings, HouseRules
+from mas.data.backends.duckdb.workspace import Workspace
+from mas.data.backends.postgres import PostgresWorkspace
 from mas.data.errors import DescribedError
-from mas.data.postgres import PostgresWorkspace
-from mas.data.workspace import Workspace
-from mas.data_settings import DatabaseSettings, HouseRules
 from mas.errors import ConfigError
 from tests.workspace.conftest import store
 

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from mas.config.data import DatabaseSettings
+from mas.data.backends.postgres import PostgresWorkspace
+from mas.data.backends.postgres.engine import PostgresEngine
 from mas.data.errors import DescribedError
-from mas.data.postgres import PostgresWorkspace
-from mas.data.postgres.engine import Engine
-from mas.data_settings import DatabaseSettings
 from mas.errors import QueryError
 from tests.postgres.conftest import CANARY
 
@@ -40,7 +40,7 @@ CHANGING_TERMS = [
 
 @pytest.fixture(scope="module")
 def bare(shop_url):
-    with closing(Engine(shop_url, None, {"sub": "ana"})) as engine:
+    with closing(PostgresEngine(shop_url, None, {"sub": "ana"})) as engine:
         yield engine
 
 
@@ -122,7 +122,7 @@ def test_the_canary_is_within_reach_of_a_cursor(bare):
 
 
 def test_role_and_claims_end_with_the_transaction(shop_url):
-    with closing(Engine(shop_url, "clerk", {"sub": "x'; RESET ROLE; --\\"})) as engine:
+    with closing(PostgresEngine(shop_url, "clerk", {"sub": "x'; RESET ROLE; --\\"})) as engine:
         with engine.cursor(10) as cursor:
             who = "SELECT current_user::text, current_setting('request.jwt.claim.sub')"
             assert cursor.rows(who) == [("clerk", "x'; RESET ROLE; --\\")]
@@ -199,7 +199,7 @@ def test_the_server_stops_a_query_at_its_deadline_and_the_next_one_runs(bare):
 
 
 def test_closing_stops_a_running_query(shop_url):
-    engine, started = Engine(shop_url, None, None), threading.Event()
+    engine, started = PostgresEngine(shop_url, None, None), threading.Event()
 
     def run():
         with engine.cursor(60) as cursor:

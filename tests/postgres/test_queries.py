@@ -1,11 +1,11 @@
 import pytest
 
-from mas.data import results
+from mas.config.data import DatabaseSettings
+from mas.data.backends.duckdb import results
+from mas.data.backends.duckdb.workspace import Workspace
+from mas.data.backends.postgres import PostgresWorkspace, dialect, profile, workspace
 from mas.data.errors import DescribedError
-from mas.data.postgres import PostgresWorkspace, dialect, profile, workspace
 from mas.data.sources import Sources
-from mas.data.workspace import Workspace
-from mas.data_settings import DatabaseSettings
 from tests.postgres.conftest import CANARY
 
 SAME_IN_BOTH = """SELECT * FROM (VALUES
@@ -159,5 +159,5 @@ def test_profiling_reads_a_bounded_part_and_says_so(postgres, monkeypatch):
 
 
 def test_a_column_with_many_values_is_sifted_in_the_server(live_shop, monkeypatch):
-    monkeypatch.setattr("mas.data.values.READ_WHOLE", 0)
+    monkeypatch.setattr("mas.data.discovery.value_search.READ_WHOLE", 0)
     assert [match.value for match in live_shop.match_values("orders from sao paulo")] == ["São Paulo"]

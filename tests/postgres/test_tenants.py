@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mas.data.postgres import PostgresWorkspace, verified_claims
-from mas.data_settings import DatabaseSettings
+from mas.config.data import DatabaseSettings
+from mas.data.backends.postgres import PostgresWorkspace, verified_claims
 from mas.errors import ConfigError, DataError, QueryError
 from tests.postgres.server import EXAMPLE, SECRET, token
 from tests.workspace.conftest import store

@@ -13,7 +13,7 @@ from pkgutil import resolve_name
 import psutil
 import pytest
 
-from mas.bus.quiet import Cluster, joined_cluster, quiet_environment
+from mas.runtime.ray.cluster import Cluster, joined_cluster, loopback_environment
 from tests.ray.watching import Gate, started
 from tests.scripted import Ran, Scripted, write_task
 from tests.serving import serving
@@ -48,7 +48,7 @@ def second_node(tmp_path, monkeypatch):
         home = Path(
             cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True))
         )
-        variables = quiet_environment(home) | {"RAY_TMPDIR": str(home), "PYTHONUNBUFFERED": "1"}
+        variables = loopback_environment(home) | {"RAY_TMPDIR": str(home), "PYTHONUNBUFFERED": "1"}
         for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN_PATH", "RAY_TMPDIR"):
             monkeypatch.setenv(name, variables[name])
         start = [

@@ -58,7 +58,7 @@ async def test_an_analyst_has_its_own_limit_of_calls(tmp_path):
 
 
 async def test_a_slow_query_cannot_outlast_the_time_of_its_task(tmp_path, monkeypatch):
-    monkeypatch.setattr("mas.bus.performer._GRACE", 0)
+    monkeypatch.setattr("mas.bus.effect_runner._GRACE", 0)
     endless = submit("SELECT max(hash(a.range, b.range)) FROM orders, range(1000000) a, range(1000000) b")
     ran = await solve(
         tmp_path, Scripted(executor=endless), effort="low", limits={"seconds": 2, "query_seconds": 3600}

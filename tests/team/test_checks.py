@@ -2,7 +2,7 @@ from typing import get_args
 
 import pytest
 
-from mas.agents.checks import run_checks
+from mas.agents.verifier.checks import run_checks
 from mas.messages.data import Result
 from mas.messages.findings import Brief, Finding, Grounds, Plan, Reading
 from mas.messages.payloads import Submission

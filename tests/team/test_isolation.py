@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mas.agents.team import AGENTS
+from mas.agents.registry import AGENTS
 from mas.tools.effects import RunSql
 from tests.scripted import (
     CUSTOMERS,

@@ -1,7 +1,7 @@
 import pytest
 
-from mas.agents.reading.passages import best, paragraphs
-from mas.agents.reading.values import value_of
+from mas.agents.document.passages import best, paragraphs
+from mas.agents.document.quoted_values import value_of
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 from click.testing import CliRunner
 
-from mas.bus.state import TaskState
 from mas.cli import main
+from mas.journal.task_state import TaskState
 from mas.runs.folder import RunFolder
 from tests.scripted import QUESTION, RIGHT, WRONG, Scripted, objection, submit, text_of
 

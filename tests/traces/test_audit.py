@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from mas.traces.audit import audit
-from mas.traces.history import History
-from mas.traces.reading import read_history
+from mas.journal.history import History
+from mas.journal.open import read_history
+from mas.traces.audit.grading import audit
 from tests.scripted import KNOWLEDGE, WRONG, Ran, Scripted, objection, solve, submit
 from tests.traces.runs import THOUGHT, first, forge, mas, message, sent
 

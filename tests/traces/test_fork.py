@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
-from mas.config import Settings
+from mas.config.settings import Settings
 from mas.errors import ConfigError, JournalError
+from mas.journal.open import read_history
+from mas.replay.fork import fork_task
+from mas.replay.verify import replay_run
 from mas.runs.folder import RunFolder
-from mas.runs.fork import fork_task
-from mas.runs.replay import replay_run
-from mas.traces.audit import audit
-from mas.traces.reading import read_history
+from mas.traces.audit.grading import audit
 from tests.llm.fake_server import FakeServer, says
 from tests.scripted import ORDERS, RIGHT, Ran, Scripted, solve, submit, write_task
 from tests.traces.runs import command, first, mas, message, rewrite

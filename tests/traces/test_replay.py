@@ -5,12 +5,13 @@ import shutil
 
 import pytest
 
-from mas.bus.journal import Blobs
-from mas.bus.runtime import InlineRuntime, WorkerDied
-from mas.config import Settings
+from mas.config.settings import Settings
+from mas.journal.file import Blobs
 from mas.messages.base import digest
-from mas.runs.fork import fork_task
-from mas.runs.replay import replay_run
+from mas.replay.fork import fork_task
+from mas.replay.verify import replay_run
+from mas.runtime.base import WorkerDied
+from mas.runtime.inline import InlineRuntime
 from tests.scripted import ORDERS, RIGHT, WRONG, Ran, Scripted, solve, submit, write_task
 from tests.scripted import run as run_team
 from tests.traces.runs import first, forge, mas, message, rewrite, sent
@@ -269,7 +270,7 @@ async def test_a_dead_process_and_the_messages_that_its_verdict_overtook_replay(
 
 async def test_a_crash_in_an_analyst_is_repeated(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("mas.agents.verifier.run_checks", lambda *_: 1 / 0)
+        patch.setattr("mas.agents.verifier.agent.run_checks", lambda *_: 1 / 0)
         ran = await solve(tmp_path, Scripted())
         assert (ran.status, (await replay_run(ran.run)).findings) == ("failed", [])
     (finding,) = (await replay_run(ran.run)).findings

@@ -3,9 +3,9 @@ from contextlib import ExitStack
 import duckdb
 import pytest
 
-from mas.data.quoting import quote
+from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.sources import Sources, StoredTable
-from mas.data.workspace import Workspace
+from mas.data.sql.quoting import quote
 from mas.messages.data import Column, Table
 
 SHOP = """

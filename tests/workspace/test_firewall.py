@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import duckdb
 import pytest
 
-from mas.data import engine, firewall
-from mas.data.engine import Engine
-from mas.data.syntax import MAX_QUERY_CHARS, Query
+from mas.data.backends.duckdb import engine
+from mas.data.backends.duckdb.engine import DuckDBEngine
+from mas.data.policy import firewall
+from mas.data.sql.syntax import MAX_QUERY_CHARS, Query
 from mas.errors import QueryError
 
 SECRET = "canary-7f3a"
@@ -53,7 +54,7 @@ def folder(tmp_path):
 
 @pytest.fixture(scope="module")
 def bare(shop_sources):
-    opened = Engine(shop_sources.tables)
+    opened = DuckDBEngine(shop_sources.tables)
     yield opened
     opened.close()
 
@@ -151,7 +152,7 @@ def test_a_query_past_the_memory_limit_is_refused(open_workspace, monkeypatch):
 
 
 def test_closing_stops_a_running_query(shop_sources):
-    opened, started = Engine(shop_sources.tables), threading.Event()
+    opened, started = DuckDBEngine(shop_sources.tables), threading.Event()
 
     def run():
         with opened.cursor(60) as cursor:

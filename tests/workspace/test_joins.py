@@ -1,6 +1,6 @@
-from mas.data.joins import paths
+from mas.data.backends.duckdb.workspace import Workspace
+from mas.data.discovery.joins import paths
 from mas.data.load import load
-from mas.data.workspace import Workspace
 from mas.messages.data import Join
 
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from mas.data import firewall
+from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.load import load
-from mas.data.syntax import Query
-from mas.data.workspace import Workspace
+from mas.data.policy import firewall
+from mas.data.sql.syntax import Query
 
 LAST_FOR_TUNING = 58
 

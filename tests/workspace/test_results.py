@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mas.data import results
-from mas.data.quoting import literal
-from mas.data.results import from_parquet
+from mas.data.backends.duckdb import results
+from mas.data.backends.duckdb.results import from_parquet
+from mas.data.sql.quoting import literal
 from mas.errors import QueryError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mas.data import values
+from mas.data.discovery import value_search
 
 PLACES = """
 CREATE TABLE places AS FROM (VALUES
@@ -77,7 +77,7 @@ def test_a_match_says_where_it_is_and_which_words_name_it(shop):
 
 
 def test_rare_values_are_found_in_a_column_too_large_to_read_whole(open_workspace, monkeypatch):
-    monkeypatch.setattr(values, "READ_WHOLE", 100)
+    monkeypatch.setattr(value_search, "READ_WHOLE", 100)
     people = open_workspace(
         "CREATE TABLE people AS SELECT 'Zoe Number ' || range AS name FROM range(25000) "
         "UNION ALL VALUES ('Zoë Quist'), ('Bartholomew'), ('張偉')"

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from mas.data.documents.content import Picture
-from mas.data.documents.reading import kind_of, naming, read_as
+from mas.data.documents.dispatch import kind_of, naming, read_as
 from mas.errors import DataError
 
 MAX_BYTES = 20 << 20

@@ -5,8 +5,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from mas.data.documents.dispatch import MAX_BYTES, naming
 from mas.data.documents.extras import require
-from mas.data.documents.reading import MAX_BYTES, naming
 from mas.errors import DataError
 
 DEFAULT_MODEL = "openai/whisper-small"

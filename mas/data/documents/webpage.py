@@ -7,8 +7,8 @@ from lxml.etree import _Element as Element
 
 from mas.data.documents.blocks import Block, Heading, Paragraph, assemble, check_cells, one_line, tabulate
 from mas.data.documents.content import Content
+from mas.encoding import decode
 from mas.errors import DataError
-from mas.text import decode
 
 _UNSHOWN = frozenset({"head", "script", "style", "template", "noscript", "svg"})
 _HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)

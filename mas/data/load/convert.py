@@ -9,23 +9,23 @@ from collections.abc import Sequence
 import duckdb
 
 from mas.data.load import limits
-from mas.data.load.engine import Engine
-from mas.data.load.infer import Evidence, choose, remarks
+from mas.data.load.engine import LoadEngine
+from mas.data.load.infer import ColumnStats, choose, remarks
 from mas.data.load.names import column_names, tidy
 from mas.data.load.raw import Raw
-from mas.data.load.spelling import BLANKS, EMPTY, MISSING, TEXT, Spelling
-from mas.data.quoting import literal, quote
+from mas.data.load.value_format import BLANKS, EMPTY, MISSING, TEXT, Spelling
+from mas.data.sql.quoting import literal, quote
 
 _MISFIT = "a value does not fit its column"
 _COUNTEREXAMPLES = 50
 
 
-def write(engine: Engine, raw: Raw, target: str) -> list[str]:
+def write(engine: LoadEngine, raw: Raw, target: str) -> list[str]:
     """Create the table `target`, and return notices about its columns."""
     limits.check_width(len(raw.headers))
     names = column_names(raw.headers)
     evidence = {
-        index: Evidence(index in raw.strings) for index in range(len(names)) if index not in raw.native
+        index: ColumnStats(index in raw.strings) for index in range(len(names)) if index not in raw.native
     }
     for index, column in evidence.items():
         column.add(row[index] for row in raw.sample if index < len(row))
@@ -94,7 +94,7 @@ def _checked(spelling: Spelling, cell: str) -> str:
     )
 
 
-def _cell(raw: Raw, index: int, spelling: Spelling, evidence: Evidence) -> str:
+def _cell(raw: Raw, index: int, spelling: Spelling, evidence: ColumnStats) -> str:
     cell = f"c{index}"
     if spelling is EMPTY and raw.complete and not evidence.missing and index in raw.declared:
         return f"NULL::{raw.declared[index]}"
@@ -118,7 +118,9 @@ def _misfits(spelling: Spelling, cell: str) -> str:
     return f"CASE WHEN {unread} THEN NOT {_is_missing(cell)} END"
 
 
-def _refute(engine: Engine, raw: Raw, spellings: dict[int, Spelling], evidence: dict[int, Evidence]) -> bool:
+def _refute(
+    engine: LoadEngine, raw: Raw, spellings: dict[int, Spelling], evidence: dict[int, ColumnStats]
+) -> bool:
     """Find values that break the guesses, for all columns in one scan."""
     guessed = {index: spelling for index, spelling in spellings.items() if spelling is not TEXT}
     searches = ", ".join(

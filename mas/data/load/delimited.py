@@ -18,9 +18,9 @@ import duckdb
 
 from mas.data.load import grid, limits, plain
 from mas.data.load.raw import SAMPLE_ROWS, Label, Raw
-from mas.data.load.spelling import BLANKS
 from mas.data.load.store import Store
-from mas.data.quoting import literal
+from mas.data.load.value_format import BLANKS
+from mas.data.sql.quoting import literal
 from mas.errors import DataError
 
 ENGINE_BYTES = 1 << 17

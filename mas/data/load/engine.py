@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from mas.data.load import limits
-from mas.data.quoting import literal
+from mas.data.sql.quoting import literal
 
 
 def cause(error: Exception) -> str:
@@ -37,7 +37,7 @@ def connect(spill: Path) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-class Engine:
+class LoadEngine:
     def __init__(self, parent: Path) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=parent))
         self._files: list[Path] = []

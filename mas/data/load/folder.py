@@ -14,14 +14,14 @@ from mas.data.load.cache import Cache, stamp
 from mas.data.load.manifest import Manifest, Part
 from mas.data.load.names import table_names, tidy
 from mas.data.sources import Sources, StoredTable
+from mas.encoding import read_text
 from mas.errors import DataError, DiskFull
 from mas.files import cache_dir
 from mas.messages.base import digest
 from mas.messages.data import Join, Table
-from mas.text import read_text
 
 if TYPE_CHECKING:
-    from mas.data.load.engine import Engine
+    from mas.data.load.engine import LoadEngine
 
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
 _CAUSES_SHOWN = 3
@@ -147,11 +147,11 @@ class _Loader:
         return key, manifest
 
     @cached_property
-    def _engine(self) -> "Engine":
+    def _engine(self) -> "LoadEngine":
         # Imported on the first miss, so that a load from the cache pays for no engine.
-        from mas.data.load.engine import Engine
+        from mas.data.load.engine import LoadEngine
 
-        engine = Engine(self._cache.scratch)
+        engine = LoadEngine(self._cache.scratch)
         self._cleanup.callback(self._cache.trim)
         self._cleanup.callback(engine.close)
         return engine

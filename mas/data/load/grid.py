@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mas.data.load import dates, numbers
-from mas.data.load.engine import Engine
+from mas.data.load.engine import LoadEngine
 from mas.data.load.raw import Raw, stage
-from mas.data.load.spelling import BLANKS, MISSING
+from mas.data.load.value_format import BLANKS, MISSING
 
 Row = list[str]
 Rows = Callable[[], Iterator[tuple[int, Row]]]
@@ -31,7 +31,7 @@ class Layout:
     notices: list[str] = field(default_factory=list)
 
 
-def read(engine: Engine, rows: Rows, notices: list[str]) -> Raw:
+def read(engine: LoadEngine, rows: Rows, notices: list[str]) -> Raw:
     layout = find_layout([row for _, row in itertools.islice(rows(), HEAD_ROWS)])
     notices += layout.notices
     raw = stage(engine, layout.headers, _without_total(lambda said: _body(rows, layout, said), notices))

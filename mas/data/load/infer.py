@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mas.data.load import dates, numbers
-from mas.data.load.spelling import BLANKS, BOOLEAN, EMPTY, MISSING, TEXT, Spelling
+from mas.data.load.value_format import BLANKS, BOOLEAN, EMPTY, MISSING, TEXT, Spelling
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ _DATE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:date|day|datum)$|^date[\W_]|_at$|日
 
 
 @dataclass
-class Evidence:
+class ColumnStats:
     """What has been seen of one column."""
 
     declared_text: bool
@@ -47,18 +47,18 @@ class Evidence:
             self.impossible = cells[0]
 
 
-def choose(columns: Sequence[Evidence], *, prefers_comma: bool) -> list[Spelling]:
+def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spelling]:
     """A column that can be read in two ways follows the columns that cannot."""
     mark = _agreed(numbers.decimal_mark(column.values) for column in columns if not column.declared_text)
     first = _agreed(dates.order(column.values) for column in columns)
 
-    def candidates(column: Evidence) -> Iterator[Spelling]:
+    def candidates(column: ColumnStats) -> Iterator[Spelling]:
         yield BOOLEAN
         if not column.declared_text:
             yield from numbers.spellings(column.values, mark, prefers_comma=prefers_comma)
         yield from dates.spellings(column.values, first)
 
-    def best(column: Evidence) -> Spelling:
+    def best(column: ColumnStats) -> Spelling:
         if not column.values:
             return EMPTY
         open_ = (each for each in candidates(column) if (each.type, each.pattern) not in column.refuted)
@@ -72,7 +72,7 @@ def _agreed(opinions: Iterable[T | None]) -> T | None:
     return held.pop() if len(held) == 1 else None
 
 
-def remarks(name: str, column: Evidence, spelling: Spelling) -> Iterator[str]:
+def remarks(name: str, column: ColumnStats, spelling: Spelling) -> Iterator[str]:
     """What a reader of the column would not expect, as predicates of a sentence."""
     if spelling.notice:
         yield spelling.notice
@@ -85,7 +85,7 @@ def remarks(name: str, column: Evidence, spelling: Spelling) -> Iterator[str]:
         yield "holds numbers that may be spreadsheet dates, which count the days since 1899-12-30"
 
 
-def _why_text(column: Evidence) -> str | None:
+def _why_text(column: ColumnStats) -> str | None:
     values = column.values
     if column.impossible and dates.is_date(column.impossible):
         return f'was left as text because "{column.impossible}" is not a real date'

@@ -6,13 +6,13 @@ from typing import assert_never
 import duckdb
 
 from mas.data.load import delimited, formats, jsonfile, native, sqlite, workbook
-from mas.data.load.engine import Engine, cause
+from mas.data.load.engine import LoadEngine, cause
 from mas.data.load.manifest import Manifest
 from mas.data.load.store import Store
 from mas.errors import DataError
 
 
-def ingest(engine: Engine, path: Path, kind: formats.Format) -> tuple[Manifest, Path]:
+def ingest(engine: LoadEngine, path: Path, kind: formats.Format) -> tuple[Manifest, Path]:
     """The DuckDB file is closed, and lasts until the engine's next job."""
     engine.sweep()
     try:

@@ -14,7 +14,7 @@ from mas.data.load.manifest import Reference
 from mas.data.load.names import column_names
 from mas.data.load.raw import Label
 from mas.data.load.store import Store
-from mas.data.quoting import literal, quote
+from mas.data.sql.quoting import literal, quote
 
 # Narrow integers overflow in ordinary arithmetic, and an enum refuses comparison with other text.
 _WIDER = dict.fromkeys(("tinyint", "smallint", "integer", "utinyint", "usmallint", "uinteger"), "{}::BIGINT")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Literal
 
-from mas.data.load.spelling import Spelling
+from mas.data.load.value_format import Spelling
 
 Mark = Literal[".", ","]
 

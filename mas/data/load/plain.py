@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mas.data.load import limits
 from mas.data.load.store import Store
+from mas.encoding import evident_encoding, guess_encoding, undecodable
 from mas.errors import DataError
-from mas.text import evident_encoding, guess_encoding, undecodable
 
 _CHUNK = 1 << 20
 _BINARY = re.compile("[\x01-\x08\x0e-\x19]")

@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Mapping
 
-from mas.data.load.engine import Engine
+from mas.data.load.engine import LoadEngine
 from mas.messages.data import Column
 from mas.words import clip
 
@@ -18,7 +18,7 @@ _SAMPLE_ROWS = 4096
 _SLICE_ROWS = 50_000
 
 
-def profile(engine: Engine, table: str) -> tuple[int, tuple[Column, ...]]:
+def profile(engine: LoadEngine, table: str) -> tuple[int, tuple[Column, ...]]:
     """The table's row count and its columns."""
     cursor = engine.connection.execute(f"FROM {table} LIMIT 0")
     types = {name: str(kind) for name, kind, *_ in cursor.description}
@@ -59,7 +59,7 @@ def _commonest(counts: Mapping[str, int]) -> list[str]:
     return heapq.nsmallest(FEW, counts, key=lambda value: (-counts[value], value))
 
 
-def _count(engine: Engine, source: str, cell: str) -> tuple[int, list[str]]:
+def _count(engine: LoadEngine, source: str, cell: str) -> tuple[int, list[str]]:
     found = engine.run(
         f"WITH counts AS MATERIALIZED (SELECT {cell} AS v, count(*) AS n FROM {source} "
         f"WHERE {cell} IS NOT NULL GROUP BY v) "
@@ -68,7 +68,7 @@ def _count(engine: Engine, source: str, cell: str) -> tuple[int, list[str]]:
     return found[0][1], [value for value, _ in found]
 
 
-def _estimate(engine: Engine, source: str, cell: str, filled: int) -> tuple[int, list[str]]:
+def _estimate(engine: LoadEngine, source: str, cell: str, filled: int) -> tuple[int, list[str]]:
     """Counts exactly within a slice of the hash space, and scales up.
 
     That is within about 1% for a column of keys, where `approx_count_distinct` can be 20% out,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from mas.data.load import limits
-from mas.data.load.engine import Engine
+from mas.data.load.engine import LoadEngine
 from mas.data.load.manifest import Reference
 
 Cells = Sequence[str | None]
@@ -46,7 +46,7 @@ class Label:
     notices: list[str] = field(default_factory=list)
 
 
-def stage(engine: Engine, headers: Sequence[str], rows: Iterable[Cells]) -> Raw:
+def stage(engine: LoadEngine, headers: Sequence[str], rows: Iterable[Cells]) -> Raw:
     """Spool rows from Python to a file that the engine can scan again and again, in bounded memory.
 
     `headers` is read after the last row, so a reader may add to it as it meets new columns.

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from mas.data.load import grid, limits
-from mas.data.load.engine import Engine
+from mas.data.load.engine import LoadEngine
 from mas.data.load.raw import Cells, Label, Raw, stage
 from mas.errors import DataError
 
@@ -107,7 +107,7 @@ class Flattener:
         return [place for path, place in self.places.items() if path in parents and place not in filled]
 
 
-def from_records(engine: Engine, records: Iterable[Any]) -> Raw:
+def from_records(engine: LoadEngine, records: Iterable[Any]) -> Raw:
     flattener = Flattener()
     raw = stage(engine, flattener.headers, map(flattener.row, records))
     raw.strings = flattener.strings
@@ -126,7 +126,7 @@ def left_out(keys: Iterable[str]) -> list[str]:
     return [f"the keys beside the records were not loaded: {', '.join(names[:10])}"] if names else []
 
 
-def tables(engine: Engine, document: Any) -> Iterator[tuple[Raw, Label]]:
+def tables(engine: LoadEngine, document: Any) -> Iterator[tuple[Raw, Label]]:
     if isinstance(document, list):
         yield from _from_list(engine, document)
     elif not isinstance(document, dict):
@@ -145,7 +145,7 @@ def tables(engine: Engine, document: Any) -> Iterator[tuple[Raw, Label]]:
         yield from_records(engine, _implied_records(document)), Label()
 
 
-def _from_list(engine: Engine, items: list[Any]) -> Iterator[tuple[Raw, Label]]:
+def _from_list(engine: LoadEngine, items: list[Any]) -> Iterator[tuple[Raw, Label]]:
     if items and all(isinstance(item, list) for item in items):
         label = Label()
         rows = [[as_text(cell) or "" for cell in item] for item in items]

@@ -12,9 +12,9 @@ from mas.data.load import formats, limits
 from mas.data.load.manifest import Reference
 from mas.data.load.raw import SAMPLE_ROWS, Cells, Label, Raw, stage
 from mas.data.load.store import Store
-from mas.data.quoting import quote
+from mas.data.sql.quoting import quote
+from mas.encoding import decode
 from mas.errors import DataError
-from mas.text import decode
 
 ARROW_BYTES = 2 << 20
 """Below this size, importing Arrow costs more than it saves."""

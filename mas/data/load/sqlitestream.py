@@ -10,7 +10,7 @@ from adbc_driver_manager import AdbcConnection, AdbcStatement
 from mas.data.load import columnar
 from mas.data.load.raw import Label, Raw
 from mas.data.load.store import Store
-from mas.data.quoting import quote
+from mas.data.sql.quoting import quote
 
 BATCH_ROWS = 30_720
 _EXAMPLES = {int: "0", float: "0.0", str: "''"}

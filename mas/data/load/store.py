@@ -1,18 +1,18 @@
 """The DuckDB file that one source file becomes."""
 
 from mas.data.load import convert
-from mas.data.load.engine import Engine
+from mas.data.load.engine import LoadEngine
 from mas.data.load.manifest import Manifest, Part
 from mas.data.load.names import tidy
 from mas.data.load.profile import profile
 from mas.data.load.raw import Label, Raw
-from mas.data.quoting import literal
+from mas.data.sql.quoting import literal
 
 _SMALL_BYTES = 4 << 20
 
 
 class Store:
-    def __init__(self, engine: Engine, source_bytes: int) -> None:
+    def __init__(self, engine: LoadEngine, source_bytes: int) -> None:
         self.engine = engine
         self.path = engine.scratch()
         self._parts: list[Part] = []

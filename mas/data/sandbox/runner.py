@@ -13,7 +13,7 @@ from threading import Event
 
 from pydantic import BaseModel, ValidationError
 
-from mas.data.results import from_parquet
+from mas.data.backends.duckdb.results import from_parquet
 from mas.data.sandbox import confinement
 from mas.data.sandbox.child.job import REPORT, RESULT, Job
 from mas.data.sandbox.process import MB, START_SECONDS, Ending, Limits, supervise

@@ -4,13 +4,13 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from mas.bus.journal import Blobs, Record, read_journal
-from mas.bus.state import tokens_of
 from mas.errors import DataError
 from mas.graph.formats.chats import prompts
 from mas.graph.formats.values import Found, Json, dig, objects
 from mas.graph.steps import Call, Source, Step, Trace
-from mas.traces.history import causes_of
+from mas.journal.file import Blobs, Record, read_journal
+from mas.journal.history import causes_of
+from mas.journal.task_state import tokens_of
 
 NAME = "mas"
 

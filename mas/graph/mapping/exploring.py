@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from mas.agents.asking import Reply
-from mas.bus.performer import Model
+from mas.agents.prompting.structured_reply import Reply
+from mas.bus.effect_runner import Model
 from mas.errors import DataError, QueryError
-from mas.graph.asking import Conversation, abridged
+from mas.graph.asking import ModelChat, abridged
 from mas.graph.mapping.mapping import FIELDS, Locate, Mapping
 from mas.graph.mapping.runner import Jq
 
@@ -36,7 +36,7 @@ class Exploration(Reply):
 
 async def explore(model: Model, seconds: float, document: Any, locate: Locate, jq: Jq) -> Mapping:
     """A mapping that has passed on every record. Raises DataError."""
-    talk = Conversation(model, seconds, "mapping", _JOB, Exploration)
+    talk = ModelChat(model, seconds, "mapping", _JOB, Exploration)
     share = min(1500, talk.room // 4)
     news = f"The file, abridged:\n{abridged(document, share)}"
     problem = "it proposed none"

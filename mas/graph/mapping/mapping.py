@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from mas.encoding import read_text
 from mas.errors import ConfigError, DataError, QueryError
 from mas.files import cache_dir, write_atomically
 from mas.graph.formats.spans import Span, traces_of
@@ -15,7 +16,6 @@ from mas.graph.mapping.runner import Jq
 from mas.graph.names import state_of_message, without_ids
 from mas.graph.steps import Source, Step, Trace, chain
 from mas.messages.base import digest
-from mas.text import read_text
 
 FIELDS = {
     "subject": "who acts: the user or an agent",

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mas.bus.journal import Blobs, Record, read_journal
-from mas.bus.performer import read_rows
-from mas.bus.state import TaskState
 from mas.errors import JournalError
-from mas.traces.reading import well_formed
+from mas.journal.file import Blobs, Record, read_journal
+from mas.journal.open import well_formed
+from mas.journal.rows import read_rows
+from mas.journal.task_state import TaskState
 from mas.traces.trace import overview
 
 ROWS = 500

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mas.bus.journal import Record
-from mas.traces.reading import chosen_tasks
+from mas.journal.file import Record
+from mas.journal.open import chosen_tasks
 from mas.traces.viewer.page import ASSETS, build_page, pack
 from mas.traces.viewer.reading import RunReader
 

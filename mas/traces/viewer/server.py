@@ -11,8 +11,8 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import unquote
 
-from mas.bus.journal import Record
 from mas.errors import ConfigError
+from mas.journal.file import Record
 from mas.traces.viewer.page import pack, to_json
 from mas.traces.viewer.reading import RunReader
 from mas.traces.viewer.render import viewer_page

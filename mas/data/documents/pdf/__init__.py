@@ -11,9 +11,9 @@ from mas.data.documents.blocks import MAX_CHARACTERS, Paragraph, assemble
 from mas.data.documents.content import Content, Picture
 from mas.data.documents.images import MAX_PAGES_SHOWN, MAX_SIDE, save_picture
 from mas.data.documents.pdf.flow import flow
-from mas.data.documents.pdf.furniture import drop_furniture
+from mas.data.documents.pdf.glyphs import Marks, marks_of
+from mas.data.documents.pdf.headers_footers import drop_furniture
 from mas.data.documents.pdf.layout import Page, lay_out
-from mas.data.documents.pdf.marks import Marks, marks_of
 from mas.data.documents.pdf.ruled import ruled_tables
 from mas.errors import DataError
 

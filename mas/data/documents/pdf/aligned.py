@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from mas.data.documents.pdf.glyphs import Run
 from mas.data.documents.pdf.layout import Line, Ruled
-from mas.data.documents.pdf.marks import Run
 
 Span = tuple[float, float]
 Row = tuple[int, list[list[Run]]]

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from mas.data.documents.blocks import PAGE, Block, Heading, Paragraph, Table, tabulate
 from mas.data.documents.pdf.aligned import Row, aligned_table
-from mas.data.documents.pdf.furniture import body_size
+from mas.data.documents.pdf.glyphs import Run
+from mas.data.documents.pdf.headers_footers import body_size
 from mas.data.documents.pdf.layout import Line, Page, Ruled
-from mas.data.documents.pdf.marks import Run
-from mas.data.documents.pdf.seams import BULLET, Seams, is_wide
+from mas.data.documents.pdf.line_joins import BULLET, Seams, is_wide
 
 _SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)）]*$")
 _NUMBERED = re.compile(r"\(?\d{1,2}[.)]\s|[（(]?[\d一二三四五六七八九十]{1,3}[、）]")

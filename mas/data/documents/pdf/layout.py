@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from mas.data.documents.pdf.marks import Run
-from mas.data.documents.pdf.seams import BULLET, is_wide
+from mas.data.documents.pdf.glyphs import Run
+from mas.data.documents.pdf.line_joins import BULLET, is_wide
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 from mas.data.documents.blocks import is_number
+from mas.data.documents.pdf.glyphs import Box, Run
 from mas.data.documents.pdf.layout import Ruled, joined, rows_of
-from mas.data.documents.pdf.marks import Box, Run
 
 _TOLERANCE = 3
 _MAX_CROSSINGS = 20_000

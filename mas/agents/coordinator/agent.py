@@ -1,0 +1,308 @@
+"""Decides at three checkpoints, and alone ends a task. Never sees a row of data."""
+
+from typing import Any, Literal
+
+from mas.agents.base import Agent, Turn
+from mas.agents.coordinator.checkpoints import (
+    MAX_REPLANS,
+    Options,
+    allowance,
+    final_options,
+    planning_options,
+    retriable,
+)
+from mas.agents.coordinator.progress import Entry, Progress
+from mas.agents.prompting.sections import Section, bullets, one_line
+from mas.agents.prompting.structured_reply import Reply, ask
+from mas.memory.working import Slot
+from mas.messages import payloads as p
+from mas.messages.base import Role
+from mas.messages.envelope import MAIN
+from mas.messages.verdicts import Decision, Status
+from mas.tools.effects import AskModel, ReadBudget
+from mas.words import clip
+
+PROGRESS = Slot("standing", Progress)
+_STATUS: dict[str, Status] = {
+    "approve": "approved",
+    "release": "best_effort",
+    "reject": "rejected",
+    "fail": "failed",
+}
+_MEANINGS = {
+    "proceed": "start solving on this plan",
+    "replan": "have a new plan made, for the reason that you give",
+    "retry": "send the result back to its solver, with the reason that you give",
+    "attempt": "start one more independent attempt",
+    "approve": "release the candidate as right",
+    "release": "release the candidate with its doubts attached",
+    "reject": "release nothing, because the candidates are surely wrong or the data cannot answer",
+}
+ACTIVATING = """Choose the specialists for a question. The schema analyst chooses tables and the domain \
+analyst rules; both always run. The resolver restates the question and fixes the answer's columns, which \
+helps with all but the plainest questions."""
+DECIDING = """Decide what happens next. You see the work and the verdicts on it, but no data. Weigh evidence \
+and agreement between independent attempts above anyone's confidence."""
+
+
+class Specialists(Reply):
+    reason: str = ""
+    specialists: tuple[str, ...]
+    """any of: resolver, schema, domain"""
+
+
+class Choice(Reply):
+    reason: str
+    """one or two sentences that a colleague can act on"""
+    action: Literal["proceed", "replan", "retry", "attempt", "approve", "release", "reject"]
+    """one of the open actions"""
+    candidate: int = 1
+    """for approve or release, the candidate's number"""
+
+
+class Coordinator(Agent):
+    role = "coordinator"
+    tools = (AskModel, ReadBudget)
+
+    async def handle(self, turn: Turn) -> None:
+        progress = turn.memory.get(PROGRESS) or Progress(question="")
+        progress.causes.append(turn.message.id)
+        match turn.message.payload:
+            case p.Question() as question:
+                progress.question, progress.interactive = question.text, question.interactive
+                self._tell(turn, progress, (MAIN, p.Explore(question=question)))
+            case p.Inventory() as inventory:
+                await self._activate(turn, progress, inventory)
+            case p.Understanding() as understanding:
+                self._understand(turn, progress, understanding)
+            case p.PlanReport() as plan:
+                progress.plan = plan
+                if "plan_critic" not in self.policy.team:
+                    await self._judge_plan(turn, progress)
+            case p.PlanVerdict() as verdict:
+                progress.plan_verdict = verdict
+                await self._judge_plan(turn, progress)
+            case p.AttemptReport() | p.Verification() as news:
+                await self._hear(turn, progress, news)
+            case p.Fault(cause=cause):
+                sound = [entry for entry in progress.ranked() if entry.report and not entry.typed_in]
+                decision = Decision(checkpoint="final", action="release" if sound else "fail", reason=cause)
+                self._end(turn, progress, decision, sound[0] if sound else None)
+            case _:
+                self.unexpected(turn)
+        turn.memory[PROGRESS] = progress
+
+    def _tell(self, turn: Turn, progress: Progress, *messages: tuple[str, p.Payload]) -> None:
+        for thread, payload in messages:
+            turn.send(payload, thread=thread, causes=progress.causes if len(progress.causes) > 1 else ())
+        progress.causes = []
+
+    async def _activate(self, turn: Turn, progress: Progress, inventory: p.Inventory) -> None:
+        reply = None
+        if self.policy.consults(conflict=False):
+            context = (
+                f"{inventory.tables} tables, {'with' if inventory.has_knowledge else 'no'} documentation."
+            )
+            sections = [Section("Context", context), Section("Question", progress.question)]
+            reply = await ask(turn, self.policy, ACTIVATING, sections, Specialists)
+        wanted: dict[Role, bool] = {
+            "resolver": reply is None or "resolver" in reply.specialists or progress.interactive,
+            "schema": True,
+            "domain": True,
+            "document": inventory.documents > 0,
+            "vision": inventory.documents > 0 or inventory.pictures,
+        }
+        specialists = tuple(role for role, needed in wanted.items() if needed and role in self.policy.team)
+        reason = (
+            f"{reply.reason} Schema and domain always run." if reply else "These have work in this context."
+        )
+        decision = Decision(
+            checkpoint="understanding", action="activate", reason=reason, by="model" if reply else "code"
+        )
+        self._tell(turn, progress, (MAIN, p.Activation(specialists=specialists, decision=decision)))
+
+    def _understand(self, turn: Turn, progress: Progress, understanding: p.Understanding) -> None:
+        progress.understanding, progress.question = understanding, understanding.question
+        if stop := understanding.stop:
+            self._end(
+                turn, progress, Decision(checkpoint="understanding", action="reject", reason=stop.text), None
+            )
+        elif understanding.simple or "planner" not in self.policy.team:
+            reason = "A simple look-up needs no plan." if understanding.simple else "The team has no planner."
+            self._start(turn, progress, Decision(checkpoint="planning", action="proceed", reason=reason))
+
+    async def _judge_plan(self, turn: Turn, progress: Progress) -> None:
+        options = planning_options(progress, (await turn.use(ReadBudget())).exhausted)
+        doubts = progress.plan_verdict.report.doubts if progress.plan_verdict else []
+        risks = progress.plan.opinion.risks if progress.plan else ()
+        evidence = [
+            Section("The plan critic's objections", bullets(doubts) or "None.", 1),
+            Section("Risks that the planner sees", bullets(risks), 2),
+        ]
+        decision, _ = await self._decide(turn, progress, options, evidence)
+        match decision.action:
+            case "replan":
+                self._replan(turn, progress, decision)
+            case "proceed":
+                progress.first_attempt = progress.attempts + 1
+                self._start(turn, progress, decision)
+            case _:
+                self._end(turn, progress, decision, None)
+
+    def _replan(self, turn: Turn, progress: Progress, decision: Decision) -> None:
+        progress.replans += 1
+        progress.plan = progress.plan_verdict = None
+        self._tell(
+            turn, progress, (MAIN, p.Replan(decision=decision, by_code=progress.replans > MAX_REPLANS))
+        )
+
+    def _start(self, turn: Turn, progress: Progress, decision: Decision) -> None:
+        count = allowance(self.policy, progress).agreement if decision.action == "proceed" else 1
+        progress.running = [progress.attempts + n + 1 for n in range(count)]
+        progress.attempts += count
+        start = p.Proceed if progress.plan else p.Shortcut
+        self._tell(
+            turn,
+            progress,
+            *((f"attempt-{n}", start(attempt=n, decision=decision)) for n in progress.running),
+        )
+
+    async def _hear(self, turn: Turn, progress: Progress, news: p.AttemptReport | p.Verification) -> None:
+        attempt = int(turn.message.thread.removeprefix("attempt-"))
+        before = [entry.candidate for entry in progress.ranked()[:1]]
+        earlier = [entry for entry in progress.entries if entry.attempt == attempt]
+        if isinstance(news, p.Verification):
+            earlier[-1].report = news.report
+            earlier[-1].opinions += news.opinions
+            finished = True
+        else:
+            repeated = any(
+                e.candidate and news.candidate and e.candidate.code == news.candidate.code for e in earlier
+            )
+            progress.entries.append(
+                Entry(
+                    attempt=attempt,
+                    candidate=news.candidate,
+                    cause=news.cause,
+                    gaps=news.gaps,
+                    opinions=(news.opinion,),
+                    repeated=repeated,
+                )
+            )
+            finished = news.candidate is None or "verifier" not in self.policy.team
+        if finished:
+            progress.running.remove(attempt)
+        for best in progress.ranked()[:1]:
+            if best.candidate and [best.candidate] != before and not self.policy.strict:
+                turn.send(p.Provisional(candidate=best.candidate), thread=MAIN)
+        if not progress.running:
+            await self._judge_results(turn, progress)
+
+    async def _judge_results(self, turn: Turn, progress: Progress) -> None:
+        options = final_options(progress, self.policy, (await turn.use(ReadBudget())).exhausted)
+        shown: list[Entry] = []
+        for entry in progress.ranked():
+            known = any(
+                e.candidate and entry.candidate and e.candidate.agrees_with(entry.candidate) for e in shown
+            )
+            if len(shown) < 4 and not known and not (shown and entry.typed_in):
+                shown.append(entry)
+        evidence = [
+            Section(f"Candidate {n}", _describe(progress, entry), n) for n, entry in enumerate(shown, 1)
+        ]
+        decision, number = await self._decide(turn, progress, options, evidence)
+        match decision.action:
+            case "replan":
+                self._replan(turn, progress, decision)
+            case "attempt":
+                self._start(turn, progress, decision)
+            case "retry":
+                entries = retriable(progress, self.policy)
+                entries = [entry for entry in entries if entry.barriers] or entries
+                progress.running = [entry.attempt for entry in entries]
+                extra = [decision.reason] if decision.by == "model" else []
+                retries = (
+                    (f"attempt-{e.attempt}", p.Retry(barriers=(*e.barriers, *extra), decision=decision))
+                    for e in entries
+                )
+                self._tell(turn, progress, *retries)
+            case _:
+                chosen = shown[number - 1] if 0 < number <= len(shown) else next(iter(shown), None)
+                if decision.action == "approve" and chosen and chosen.missing:
+                    decision = Decision(checkpoint="final", action="release", reason=" ".join(chosen.missing))
+                self._end(turn, progress, decision, chosen)
+
+    async def _decide(
+        self, turn: Turn, progress: Progress, options: Options, evidence: list[Section]
+    ) -> tuple[Decision, int]:
+        proposal = options.proposal
+        if len(options.allowed) == 1 or not self.policy.consults(conflict=options.conflict):
+            return proposal, 1
+        sections = [
+            Section("Question", progress.question),
+            *evidence,
+            Section("Open actions", bullets(f"{action}: {_MEANINGS[action]}" for action in options.allowed)),
+            Section("What the standing rules suggest", f"{proposal.action}. {proposal.reason}"),
+        ]
+
+        def check(choice: Choice) -> str | None:
+            return (
+                None
+                if choice.action in options.allowed
+                else f"the open actions are {', '.join(options.allowed)}"
+            )
+
+        reply = await ask(turn, self.policy, DECIDING, sections, Choice, check=check)
+        if reply is None:
+            return proposal, 1
+        return Decision(
+            checkpoint=proposal.checkpoint, action=reply.action, reason=reply.reason, by="model"
+        ), reply.candidate
+
+    def _end(self, turn: Turn, progress: Progress, decision: Decision, chosen: Entry | None) -> None:
+        if decision.action == "release" and self.policy.strict:
+            reason = f"{decision.reason} Strict mode releases only what is approved."
+            decision = decision.model_copy(update={"action": "reject", "reason": reason})
+        status = _STATUS[decision.action]
+        about: dict[str, Any] = {}
+        if understood := progress.understanding:
+            about = {
+                "filters": understood.filters,
+                "assumption": understood.assumption,
+                "stop": understood.stop,
+            }
+        if chosen:
+            unconfirmed = progress.votes(chosen) < allowance(self.policy, progress).agreement
+            doubts = [*chosen.barriers, *(chosen.report.doubts if chosen.report else ())]
+            doubts += [gap.detail for gap in chosen.gaps]
+            doubts += ["No second attempt confirmed the result."] if unconfirmed else []
+            rivals = sum(bool(entry.candidate) for entry in progress.latest()) - progress.votes(chosen)
+            doubts += [f"{rivals} other attempt(s) reached a different result."] * (
+                rivals > 0 and not unconfirmed
+            )
+            high_risk = status == "approved" and (bool(chosen.barriers) or unconfirmed)
+            about |= {
+                "candidate": chosen.candidate if status in ("approved", "best_effort") else None,
+                "doubts": tuple(dict.fromkeys(doubts)),
+                "report": chosen.report,
+                "confidence": progress.confidence(chosen),
+                "synthesis": progress.synthesis(chosen, high_risk=high_risk),
+            }
+        self._tell(
+            turn,
+            progress,
+            (MAIN, p.Final(question=progress.question, status=status, decision=decision, **about)),
+        )
+
+
+def _describe(progress: Progress, entry: Entry) -> str:
+    assert entry.candidate
+    shape = f"{entry.candidate.rows:,} rows of {one_line(', '.join(entry.candidate.columns))}"
+    lines = [
+        f"{shape}; reached by {progress.votes(entry)} of {progress.attempts} attempts.",
+        clip(entry.candidate.code, 3000),
+    ]
+    lines += [f"Objection: {barrier}" for barrier in entry.barriers]
+    lines += [f"Doubt: {d}" for d in (entry.report.doubts if entry.report else ()) if d not in entry.barriers]
+    lines += ["The solver heard this and stands by its result."] if entry.repeated else []
+    return "\n".join(lines)

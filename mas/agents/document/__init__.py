@@ -1,0 +1,1 @@
+"""The document analyst, which finds passages and turns documents into tables."""

@@ -1,0 +1,1 @@
+"""The executor, which computes the answer."""

@@ -1,0 +1,1 @@
+"""What analysts share to build a prompt and to read the reply."""

@@ -1,1 +1,0 @@
-"""How the document analyst finds passages and turns documents into tables."""

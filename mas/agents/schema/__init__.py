@@ -1,0 +1,1 @@
+"""The schema analyst, which chooses tables."""

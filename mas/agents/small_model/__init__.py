@@ -1,0 +1,1 @@
+"""How the team works with a model too weak to keep to a protocol."""

@@ -1,0 +1,119 @@
+"""Performs one task's effects. A failure is an outcome, unless no analyst could act on it."""
+
+import asyncio
+import base64
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from mas.data.service import redaction
+from mas.data.service.access import Access
+from mas.data.service.worker import DataJob
+from mas.errors import DiskFull
+from mas.journal.file import Blobs, Record
+from mas.journal.rows import read_rows
+from mas.llm.budget import Budget
+from mas.llm.errors import ModelRefusal, ModelTimeout, Overflow
+from mas.logs import log
+from mas.memory.notes import Notes
+from mas.messages.base import Role
+from mas.runtime.agent_host import Json
+from mas.runtime.base import Runtime, WorkerDied
+from mas.tools import effects as e
+from mas.tools.model import Completion, ModelTraits, Prompt, estimate_tokens
+
+_RESTARTS = 4
+_GRACE = 5
+"""Seconds past the task's time in which an answer that was already found can still be run."""
+
+
+class Model(Protocol):
+    traits: ModelTraits
+    concurrency: int
+
+    async def complete(self, prompt: Prompt, *, seconds: float) -> Completion: ...
+
+
+class EffectRunner:
+    def __init__(
+        self, access: Access, model: Model, budget: Budget, notes: Notes, blobs: Blobs, runtime: Runtime
+    ) -> None:
+        self._access = access
+        self._model = model
+        self._budget = budget
+        self._notes = notes
+        self._blobs = blobs
+        self._runtime = runtime
+
+    def restore(self, records: Iterable[Record]) -> None:
+        """Put back the tables that were added before an interruption."""
+        for record in records:
+            if record["kind"] == "effect" and record["tool"] == "AddTable":
+                self._access = self._access.adding(e.AddTable(**record["request"]).table, self._blobs)
+
+    async def __call__(self, role: Role, request: Json) -> Json:
+        effect: e.Effect[Any] = e.EFFECTS[request["tool"]].model_validate(request["request"])
+        match effect:
+            case e.AskModel():
+                return await self._ask(role, effect)
+            case e.ReadBudget():
+                return e.succeeded(effect, self._budget.headroom())
+            case e.ReadRows(blob=blob, limit=limit):
+                return e.succeeded(effect, read_rows(self._blobs.get(blob), limit))
+            case e.AddTable(table=table):
+                self._access = self._access.adding(table, self._blobs)
+                return e.succeeded(effect, None)
+            case e.Recall(keys=keys):
+                return e.succeeded(effect, self._notes.recall(role, keys))
+            case e.Remember(notes=notes):
+                self._notes.remember(role, notes)
+                return e.succeeded(effect, None)
+        return await self._work(DataJob(self._access, request["tool"], request["request"]))
+
+    async def _ask(self, role: Role, effect: e.AskModel) -> Json:
+        size = sum(estimate_tokens(chat.content) for chat in effect.prompt.messages)
+        try:
+            with self._budget.call(role, size):
+                said = await self._model.complete(
+                    self._with_images(effect.prompt), seconds=self._budget.seconds(role)
+                )
+        except e.ToolFailure as refusal:
+            return e.failed(refusal.kind, refusal.message)
+        except Overflow as error:
+            return e.failed("overflow", str(error))
+        except (ModelTimeout, ModelRefusal) as error:
+            return e.failed("model", str(error))
+        self._budget.charge(role, said.prompt_tokens + said.completion_tokens)
+        return e.succeeded(effect, said)
+
+    def _with_images(self, prompt: Prompt) -> Prompt:
+        def url(blob: str) -> str:
+            image = self._blobs.get(blob)
+            kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
+            return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+
+        if not any(chat.images for chat in prompt.messages):
+            return prompt
+        chats = (chat.model_copy(update={"images": tuple(map(url, chat.images))}) for chat in prompt.messages)
+        return prompt.model_copy(update={"messages": tuple(chats)})
+
+    async def _work(self, job: DataJob) -> Json:
+        for _ in range(_RESTARTS):
+            try:
+                async with asyncio.timeout(self._budget.seconds() + _GRACE):
+                    outcome, content = await self._runtime.work(job)
+            except TimeoutError:
+                return e.failed("query", "the task's time is up")
+            except WorkerDied:
+                continue
+            except DiskFull as full:
+                raise getattr(full, "cause", full) from None  # Ray wraps it in a traceback
+            except Exception as error:  # a bug that some data brings out must fail only its own task
+                log.debug("workspace failed", task=job.access.task, tool=job.tool, exc_info=True)
+                if job.access.private:
+                    return e.failed("data", redaction.described(error))
+                last = str(error).strip().splitlines()[-1:]
+                return e.failed("data", f"{job.tool} failed unexpectedly: {''.join(last) or repr(error)}")
+            if content is not None:
+                self._blobs.put(content)
+            return outcome
+        return e.failed("data", f"the workspace's process died {_RESTARTS} times; it may be out of memory")

@@ -1,0 +1,238 @@
+"""What a workspace does with a query, whichever engine runs it."""
+
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Generic, Protocol, Self
+
+from sqlglot.errors import SqlglotError
+
+from mas.data.checks import audit, filters, variants
+from mas.data.checks.probes import Probe
+from mas.data.discovery import value_search
+from mas.data.errors import DescribedError, EngineError
+from mas.data.policy.firewall import UnknownTable
+from mas.data.policy.house_rules import Rules
+from mas.data.repair import dispatch, silent_pitfalls
+from mas.data.sql import output_guards
+from mas.data.sql.cursor import C
+from mas.data.sql.dialect import Dialect, speaking
+from mas.data.sql.scopes import Tables
+from mas.data.sql.syntax import Fix, Query, Unparsed
+from mas.errors import QueryError
+from mas.messages.data import Catalog, Flaw, Result, ValueMatch, Variant
+from mas.words import clip
+
+PROBE_SECONDS = 5
+"""For all the side queries of one diagnosis, audit or set of variants."""
+SEARCH_SECONDS = 20
+MAX_REPAIRS = 12
+
+
+class Queryable(Protocol):
+    """Tables as one read-only SQL surface. Safe to share between threads: each call has its own deadline."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
+
+    def catalog(self) -> Catalog: ...
+
+    def query(
+        self,
+        sql: str,
+        *,
+        keep: bool = False,
+        columns: tuple[str, ...] | None = None,
+        unround: bool = False,
+        mend: bool = False,
+    ) -> tuple[Result, bytes | None]:
+        """Run one read-only query. A `QueryError` gives the cause and, on a second line, the fix.
+
+        `keep` also returns the whole result as CSV. `columns` and `unround` switch on the output guards.
+        With `mend`, fixes that leave no choice are applied instead of reported.
+        """
+
+    def match_values(self, question: str) -> tuple[ValueMatch, ...]:
+        """The cells that the question's words name, best first."""
+
+    def audit(self, sql: str) -> tuple[Flaw, ...]:
+        """The faults found within `PROBE_SECONDS` in a query that runs, the certain ones first."""
+
+    def variants(self, sql: str) -> tuple[Variant, ...]:
+        """The rival readings that keep the house rules and could be tried within `PROBE_SECONDS`."""
+
+    def files(self) -> dict[str, tuple[Path, str]]:
+        """For a Python program: each table's cache database and its name there, or a `QueryError`."""
+
+    def close(self) -> None: ...
+
+
+class BaseWorkspace(Queryable, ABC, Generic[C]):
+    def __init__(self, dialect: Dialect, rules: Rules, query_seconds: float) -> None:
+        self._dialect = dialect
+        self._rules = rules
+        self._tables: Tables = rules.tables
+        self._seconds = query_seconds
+        self._catalog: Catalog | None = None
+        self._cataloguing = threading.RLock()
+
+    @abstractmethod
+    def _cursor(self, seconds: float) -> AbstractContextManager[C]: ...
+
+    @abstractmethod
+    def _survey(self) -> Catalog: ...
+
+    @abstractmethod
+    def _admit(self, query: Query) -> tuple[str, ...]:
+        """The firewall. Returns the names of the tables that the query reads."""
+
+    @abstractmethod
+    def _collect(self, cursor: C, sql: str, keep: bool) -> tuple[Result, bytes | None]: ...
+
+    @abstractmethod
+    def _sign(self, cursor: C, sql: str) -> str: ...
+
+    def _vet(self, sql: str) -> None:
+        """Checks a side query, where the engine does not confine it by itself."""
+
+    def _profiled(self) -> Tables:
+        return self._tables
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def catalog(self) -> Catalog:
+        with self._cataloguing, speaking(self._dialect):
+            if self._catalog is None:
+                self._catalog = self._survey()
+            return self._catalog
+
+    def query(
+        self,
+        sql: str,
+        *,
+        keep: bool = False,
+        columns: tuple[str, ...] | None = None,
+        unround: bool = False,
+        mend: bool = False,
+    ) -> tuple[Result, bytes | None]:
+        mended: list[str] = []
+        while True:
+            may_mend = mend and len(mended) < MAX_REPAIRS
+            try:
+                query, result, content = self._run(sql, keep, columns, unround)
+            except (Unparsed, UnknownTable, EngineError) as error:
+                fix = self._fix(sql, error)
+                if not (may_mend and fix and fix.sql):
+                    raise _advised(error, fix) from None
+            else:
+                fixes = self._review(query, result, may_mend)
+                fix = next((fix for fix in fixes if may_mend and fix.sql), None)
+                if not (fix and fix.sql):
+                    notes = (*dict.fromkeys(mended), *result.guards)
+                    remarks = "\n".join(fix.advice for fix in fixes)
+                    return result.model_copy(update={"guards": notes, "remarks": remarks}), content
+            sql = fix.sql
+            mended.append(f"Mended: {fix.advice}")
+
+    def match_values(self, question: str) -> tuple[ValueMatch, ...]:
+        tables = tuple(self._profiled().values())
+        with speaking(self._dialect), self._cursor(SEARCH_SECONDS) as cursor:
+            return value_search.match(cursor, tables, question)
+
+    def audit(self, sql: str) -> tuple[Flaw, ...]:
+        query, read = self._checked(sql)
+        found: list[Flaw] = []
+        with self._probe(self._profiled()) as probe:
+            found += audit.flaws(probe, query, read)
+        return tuple(sorted(dict.fromkeys(found), key=lambda flaw: not flaw.certain))
+
+    def variants(self, sql: str) -> tuple[Variant, ...]:
+        query, _ = self._checked(sql)
+        found: list[Variant] = []
+        with self._probe(self._profiled()) as probe:
+            found += (variant for variant in variants.tried(probe, query) if self._keeps_rules(variant.sql))
+        return tuple(found)
+
+    def _checked(self, sql: str) -> tuple[Query, tuple[str, ...]]:
+        with speaking(self._dialect):
+            query = Query(sql)
+            read = self._admit(query)
+            self._rules.check(query)
+            return query, read
+
+    def _keeps_rules(self, sql: str) -> bool:
+        try:
+            return not self._rules.checks_anything or bool(self._checked(sql))
+        except QueryError:
+            return False
+
+    def _run(
+        self, sql: str, keep: bool, columns: tuple[str, ...] | None, unround: bool
+    ) -> tuple[Query, Result, bytes | None]:
+        """The query is returned as it was before any column was dropped."""
+        query, sources = self._checked(sql)
+        notes = []
+        with speaking(self._dialect), self._cursor(self._seconds) as cursor:
+            names = [name for name, _ in cursor.describe(query.text)]
+            for guard in (output_guards.without_rounding, output_guards.with_doubles) if unround else ():
+                if rewrite := guard(query):
+                    query, _ = self._checked(rewrite.sql)
+                    notes.append(rewrite.note)
+            sql = query.text
+            rewrite = output_guards.only_columns(query, names, columns) if columns else None
+            if rewrite and self._keeps_rules(rewrite.sql):
+                sql = rewrite.sql
+                notes.append(rewrite.note)
+            result, content = self._collect(cursor, sql, keep)
+        return query, result.model_copy(update={"sources": sources, "guards": tuple(notes)}), content
+
+    def _fix(self, sql: str, error: QueryError) -> Fix | None:
+        with self._probe(self._tables) as probe:
+            return dispatch.fix(probe, sql, error)
+        return None
+
+    def _review(self, query: Query, result: Result, mend: bool) -> list[Fix]:
+        """What is amiss with a query that ran."""
+        found: list[Fix] = []
+        with self._probe(self._tables) as probe:
+            for absent in filters.absent(probe, query) if mend else ():
+                if absent.mended:
+                    return [Fix(f"Spell the value as {absent.place} does.", absent.mended)]
+            found += silent_pitfalls.misleading(probe, query, result)
+            # An aggregate over no rows gives one row of zeros and NULLs.
+            if result.rows <= 1 and all(cell in (None, "0", "0.0") for row in result.preview for cell in row):
+                found += map(Fix, filters.why_empty(probe, query))
+        return found
+
+    @contextmanager
+    def _probe(self, tables: Tables) -> Iterator[Probe]:
+        """Advice is optional, so running out of time or memory for it only ends the block."""
+        with (
+            speaking(self._dialect),
+            self._cursor(min(self._seconds, PROBE_SECONDS)) as cursor,
+            suppress(QueryError, SqlglotError, RecursionError),
+        ):
+            yield Probe(cursor, tables, lambda: self.catalog().joins, partial(self._sign, cursor), self._vet)
+
+
+def _advised(error: DescribedError, fix: Fix | None) -> DescribedError:
+    if not (fix and fix.advice):
+        return error
+
+    def advised(message: str) -> str:
+        # The engine's own guesses go by spelling alone, and would contradict the advice.
+        guesses = r" (?:Candidate (?:bindings|tables)|Did you mean|You might need|Perhaps you meant)"
+        cause = re.split(guesses, message)[0].replace("Values list", "Table")  # DuckDB's word for a view
+        return f"{cause}\n{clip(fix.advice, 800)}"
+
+    safe = error.without_values
+    return DescribedError(advised(str(error)), safe if fix.quotes_cells else advised(safe))

@@ -1,0 +1,1 @@
+"""Files, loaded into DuckDB."""

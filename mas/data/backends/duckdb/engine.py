@@ -1,0 +1,190 @@
+"""DuckDB, locked down so that it is safe even for SQL that no firewall has seen."""
+
+import re
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from mas.data.errors import DescribedError, EngineError, withheld
+from mas.data.sources import StoredTable
+from mas.data.sql.cursor import Cursor, Cursors
+from mas.data.sql.quoting import literal, quote
+from mas.errors import DataError
+from mas.words import clip
+
+MEMORY_LIMIT = "2GB"
+SPILL_LIMIT = "20GB"
+HELD = "temp.main.mas_result"
+"""Where `DuckCursor.hold` puts a result. Only that cursor sees it."""
+
+# These run SQL given as text, where it is no longer a subquery and may hold a COPY.
+_RUNS_TEXT = re.compile(r'"?(?:json_execute_serialized_sql|query|query_table)"?(?![\w$])|u&', re.IGNORECASE)
+# These take the names of their columns from cells.
+_NAMES_FROM_CELLS = re.compile(r"pivot", re.IGNORECASE)
+
+
+class DuckCursor(Cursor):
+    """Runs queries and nothing else.
+
+    SQL always runs as a subquery, where DuckDB's grammar admits nothing that writes. Checking the
+    statement's type would not do: `WITH x AS (COPY ...) SELECT` counts as a SELECT.
+    """
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, seconds: float, paths: Sequence[str]) -> None:
+        super().__init__(seconds)
+        self._connection = connection
+        self._paths = paths
+        self._wake = threading.Event()
+        self._done = threading.Event()
+        self._watchdog = threading.Thread(target=self._watch, name="mas-query-watchdog", daemon=True)
+        self._watchdog.start()
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._errors():
+            return self._connection.execute(self._subquery(sql)).fetchall()
+
+    def batches(self, sql: str) -> Iterator[list[tuple[Any, ...]]]:
+        with self._errors():
+            self._connection.execute(self._subquery(sql))
+            while batch := self._connection.fetchmany(10_000):
+                yield batch
+
+    def describe(self, sql: str) -> list[tuple[str, str]]:
+        with self._errors(reads_cells=bool(_NAMES_FROM_CELLS.search(sql))):
+            self._subquery(sql)
+            return [row[:2] for row in self._connection.execute(f"DESCRIBE {sql}").fetchall()]
+
+    def hold(self, sql: str, limit: int) -> None:
+        """Run a query once and keep its first `limit` rows, in order, as the table `HELD`."""
+        with self._errors():
+            self._connection.execute(
+                f"CREATE OR REPLACE TEMP TABLE mas_result AS {self._subquery(sql)} LIMIT {limit}"
+            )
+
+    def lend(self, name: str, table: object) -> None:
+        """Let this cursor alone read an Arrow table."""
+        self._connection.register(name, table)
+
+    def stop(self) -> None:
+        super().stop()
+        self._wake.set()
+
+    def close(self) -> None:
+        self._done.set()
+        self._wake.set()
+        self._watchdog.join()
+        self._connection.close()
+
+    def _subquery(self, sql: str) -> str:
+        self._check_time()
+        # Text that parses by itself has balanced brackets, so it cannot leave the ones put around it.
+        if "\0" in sql or len(self._connection.extract_statements(sql)) != 1 or _runs_text(sql):
+            raise DescribedError("Only one read-only query can run.")
+        return f"SELECT * FROM (\n{sql}\n)"
+
+    def _watch(self) -> None:
+        self._wake.wait(min(self._seconds, threading.TIMEOUT_MAX))
+        # An interrupt that lands between two statements is lost, hence the loop.
+        while not self._done.is_set():
+            self._connection.interrupt()
+            self._done.wait(0.05)
+
+    @contextmanager
+    def _errors(self, *, reads_cells: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise DescribedError(
+                f"The query needs more than {MEMORY_LIMIT} of memory. Filter or aggregate before joining."
+            ) from None
+        except duckdb.Error as error:
+            self._check_time()
+            message = _brief(str(error), self._paths)
+            kind = type(error).__name__.replace("Exception", " Error")
+            raise EngineError(message, withheld(kind) if reads_cells else None) from None
+
+
+class DuckDBEngine:
+    """Each table is a view over a read-only file. Queries may also read the `readable` files."""
+
+    def __init__(self, tables: Sequence[StoredTable] = (), *, readable: Sequence[Path] = ()) -> None:
+        scratch = Path(tempfile.mkdtemp(prefix="mas-sql-"))
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        files = [*dict.fromkeys(stored.database for stored in tables), *readable, scratch]
+        self._paths = [str(form) for path in files for form in (path.resolve(), path)]
+        self._cursors = Cursors()
+        self._connection = duckdb.connect(
+            ":memory:",
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "allow_community_extensions": False,
+                "allow_persistent_secrets": False,
+                "python_enable_replacements": False,
+                "extension_directory": str(scratch / "extensions"),
+                "custom_extension_repository": str(scratch / "repository"),
+                "secret_directory": str(scratch / "secrets"),
+                "temp_directory": str(scratch / "spill"),
+                "memory_limit": MEMORY_LIMIT,
+                "max_temp_directory_size": SPILL_LIMIT,
+            },
+        )
+        try:
+            self._expose(tables)
+            self._connection.execute(
+                f"SET allowed_paths = [{', '.join(literal(str(path)) for path in readable)}];"
+                "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false;"
+                "SET lock_configuration = true"
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def cursor(self, seconds: float) -> AbstractContextManager[DuckCursor]:
+        return self._cursors.opened(lambda: DuckCursor(self._connection.cursor(), seconds, self._paths))
+
+    def close(self) -> None:
+        self._cursors.close()
+        self._connection.close()
+        self._remove_scratch()
+
+    def _expose(self, tables: Sequence[StoredTable]) -> None:
+        aliases: dict[Path, str] = {}
+        for stored in tables:
+            try:
+                if stored.database not in aliases:
+                    aliases[stored.database] = alias = f"mas_source_{len(aliases)}"
+                    self._connection.execute(f"ATTACH {literal(str(stored.database))} AS {alias} (READ_ONLY)")
+                self._connection.execute(
+                    f"CREATE VIEW {quote(stored.table.name)} AS "
+                    f"FROM {aliases[stored.database]}.main.{quote(stored.stored_as)}"
+                )
+            except duckdb.Error as error:
+                cause = _brief(str(error), self._paths)
+                raise DataError(f"Cannot open the cached copy of {stored.table.source}: {cause}") from None
+
+
+def _runs_text(sql: str) -> bool:
+    if not _RUNS_TEXT.search(sql):
+        return False
+    raw = sql.encode()  # the tokenizer counts bytes
+    starts = [start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
+    return any(
+        raw[following : following + 1] == b"(" and _RUNS_TEXT.match(raw[start:following].decode())
+        for start, following in pairwise(starts)
+    )
+
+
+def _brief(message: str, paths: Sequence[str]) -> str:
+    message = re.split(r"\n\s*(?:LINE \d+:|Candidate functions:)", message)[0]
+    for path in paths:
+        message = message.replace(path, "<workspace>")
+    return clip(" ".join(message.split()), 400)

@@ -1,0 +1,159 @@
+"""From a query's rows to a `Result` and its CSV. Values are spelt by the engine, in one place."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from mas.data.backends.duckdb.engine import HELD, DuckCursor, DuckDBEngine
+from mas.data.errors import DescribedError, EngineError
+from mas.data.sql.quoting import literal
+from mas.errors import QueryError
+from mas.messages.base import digest
+from mas.messages.data import Result
+from mas.words import clip
+
+MAX_ROWS = 5_000_000
+MAX_BYTES = 256 * 2**20
+PREVIEW_ROWS = 20
+PREVIEW_CHARS = 200
+_PARQUET_SECONDS = 60
+_FLOATS = ("FLOAT", "DOUBLE")
+
+
+def check_size(rows: int, size: int = 0) -> None:
+    if rows > MAX_ROWS:
+        raise DescribedError(f"The result has more than {MAX_ROWS:,} rows. Filter or aggregate it.")
+    if size > MAX_BYTES:
+        raise DescribedError(
+            f"The result is larger than {MAX_BYTES // 2**20} MB. Select fewer rows or columns."
+        )
+
+
+def collect(
+    cursor: DuckCursor, sql: str, *, keep: bool, names: Sequence[str] = ()
+) -> tuple[Result, bytes | None]:
+    """Run a query once and describe all of its rows. A result past the limits is refused."""
+    own_names, types = zip(*cursor.describe(sql), strict=True)
+    names = tuple(names or own_names)
+    cursor.hold(sql, MAX_ROWS + 1)
+    rows = cursor.value(f"SELECT count(*) FROM {HELD}")
+    check_size(rows)
+    columns = [f"c{i}" for i in range(len(names))]
+    held = f"{HELD} AS held({', '.join(columns)})"
+    texts = [_text(column, kind) for column, kind in zip(columns, types, strict=True)]
+    missing = [
+        f"count(*) FILTER ({column} IS NULL{f' OR NOT isfinite({column})' if kind in _FLOATS else ''})"
+        for column, kind in zip(columns, types, strict=True)
+    ]
+    sizes = [f"coalesce(sum(strlen({text})), 0)" for text in texts]
+    [totals] = cursor.rows(f"SELECT {', '.join(missing + sizes)} FROM {held}")
+    check_size(rows, sum(totals[len(names) :]) + rows * len(names))
+    shown = ", ".join(f"left({text}, {PREVIEW_CHARS + 1})" for text in texts)
+    preview = cursor.rows(f"SELECT {shown} FROM (FROM {held} LIMIT {PREVIEW_ROWS})")
+    content = _csv(cursor, held, names, texts) if keep else None
+    result = Result(
+        language="sql",
+        code=sql,
+        columns=names,
+        types=types,
+        rows=rows,
+        preview=tuple(tuple(cell and clip(cell, PREVIEW_CHARS) for cell in row) for row in preview),
+        nulls=totals[: len(names)],
+        signature=_signature(cursor, held, list(map(_comparable, columns, types))),
+        blob=None if content is None else hashlib.sha256(content).hexdigest(),
+    )
+    return result, content
+
+
+def signature(cursor: DuckCursor, sql: str) -> str:
+    """The signature that `collect` would give, without the rest."""
+    types = [kind for _, kind in cursor.describe(sql)]
+    cursor.hold(sql, MAX_ROWS + 1)
+    columns = [f"c{i}" for i in range(len(types))]
+    return _signature(cursor, f"{HELD} AS held({', '.join(columns)})", list(map(_comparable, columns, types)))
+
+
+def from_parquet(
+    path: Path, *, code: str, sources: tuple[str, ...], remarks: str, keep: bool
+) -> tuple[Result, bytes | None]:
+    """The table that a Python program wrote, spelt and signed as the same rows from SQL would be."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            names = tuple(file.schema_arrow.names)
+    except (pa.ArrowException, OSError):
+        raise QueryError("The program's result is not a readable table.") from None
+    if not names:
+        raise QueryError("The program's result has no columns.")
+    engine = DuckDBEngine(readable=[path])
+    try:
+        with engine.cursor(_PARQUET_SECONDS) as cursor:
+            # The engine renames duplicate and blank columns as it reads a file.
+            result, content = collect(cursor, f"FROM {_read_parquet(path)}", keep=keep, names=names)
+    except EngineError as error:
+        raise QueryError(f"The program's result cannot be read: {error}") from None
+    finally:
+        engine.close()
+    facts = {"language": "python", "code": code, "sources": sources, "remarks": remarks}
+    return result.model_copy(update=facts), content
+
+
+def _read_parquet(path: Path) -> str:
+    return f"read_parquet({literal(str(path))}, hive_partitioning = false)"
+
+
+def _text(column: str, kind: str) -> str:
+    if kind == "TIMESTAMP WITH TIME ZONE":
+        return f"regexp_replace({column}::VARCHAR, '\\+00$', '+00:00')"
+    return f"{column}::VARCHAR"
+
+
+def _comparable(column: str, kind: str) -> str:
+    """Text that is the same for 3, 3.0 and 2.9999999999999996, and for a date and its midnight."""
+    if kind in _FLOATS or (kind.startswith("DECIMAL") and kind.endswith(")")):
+        number = f"{column}::VARCHAR::DOUBLE" if kind == "FLOAT" else f"{column}::DOUBLE"
+        return (
+            f"CASE WHEN isnan({number}) THEN NULL WHEN abs({number}) < 1e-12 THEN '0' "
+            f"WHEN abs({number}) BETWEEN 1e9 AND 1e18 "
+            f"THEN printf('%.14g', {number})::DOUBLE::BIGINT::VARCHAR "
+            f"ELSE printf('%.10g', {number}) END"
+        )
+    if kind.startswith("TIMESTAMP") and not kind.endswith("]"):
+        return f"replace({column}::TIMESTAMP::VARCHAR, ' 00:00:00', '')"
+    return f"{column}::VARCHAR"
+
+
+def _signature(cursor: DuckCursor, held: str, values: Sequence[str]) -> str:
+    # Sums ignore order. Each cell is salted with its column's own sum, which stands in for the column's
+    # name or place, and rows are hashed whole, so that moving a value to another row shows.
+    hashed = f"(SELECT {', '.join(f'hash({value}) AS h{i}' for i, value in enumerate(values))} FROM {held})"
+    places = range(len(values))
+    [sums] = cursor.rows(f"SELECT {', '.join(f'coalesce(sum(h{i}), 0)' for i in places)} FROM {hashed}")
+    cells = ", ".join(f"hash(xor(h{i}, {sums[i] % 2**64}::UBIGINT))" for i in places)
+    whole = cursor.value(f"SELECT sum(hash(list_sum([{cells}]))) FROM {hashed}") if len(values) > 1 else 0
+    return digest([sorted(sums), whole])
+
+
+def _header(names: Sequence[str]) -> bytes:
+    def field(name: str) -> str:
+        plain = name and not set(name) & set('",\r\n')
+        return name if plain else '"' + name.replace('"', '""') + '"'
+
+    return (",".join(map(field, names)) + "\n").encode()
+
+
+def _csv(cursor: DuckCursor, held: str, names: Sequence[str], texts: Sequence[str]) -> bytes:
+    # A lone NULL as a blank line would be skipped by most readers.
+    null = "'\"\"'" if len(texts) == 1 else "''"
+    fields = ", ".join(
+        f"CASE WHEN t{i} IS NULL THEN {null} WHEN regexp_matches(t{i}, '^$|[\",\\r\\n]') "
+        f"""THEN '"' || replace(t{i}, '"', '""') || '"' ELSE t{i} END"""
+        for i in range(len(texts))
+    )
+    spelt = ", ".join(f"{text} AS t{i}" for i, text in enumerate(texts))
+    chunks = [_header(names)]
+    for batch in cursor.batches(f"SELECT concat_ws(',', {fields}) FROM (SELECT {spelt} FROM {held})"):
+        chunks.append("".join(line + "\n" for (line,) in batch).encode())
+    return b"".join(chunks)

@@ -1,0 +1,60 @@
+"""The tables of one context as one read-only SQL surface."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from mas.config.data import NO_RULES, HouseRules
+from mas.data.backends.base import SEARCH_SECONDS, BaseWorkspace
+from mas.data.backends.duckdb import results
+from mas.data.backends.duckdb.engine import DuckCursor, DuckDBEngine
+from mas.data.discovery import joins
+from mas.data.errors import DescribedError
+from mas.data.policy import firewall
+from mas.data.policy.house_rules import Rules
+from mas.data.sources import Sources
+from mas.data.sql.dialect import DUCKDB
+from mas.data.sql.syntax import Query
+from mas.messages.data import Catalog, Result
+
+
+class Workspace(BaseWorkspace[DuckCursor]):
+    """Files that were loaded into DuckDB. See `Queryable`."""
+
+    def __init__(self, sources: Sources, *, query_seconds: float = 60, rules: HouseRules = NO_RULES) -> None:
+        super().__init__(DUCKDB, Rules(rules, (stored.table for stored in sources.tables)), query_seconds)
+        self._sources = sources
+        self._engine = DuckDBEngine(sources.tables)
+
+    def files(self) -> dict[str, tuple[Path, str]]:
+        if self._rules.checks_anything:
+            raise DescribedError(
+                "House rules can be checked only in SQL. Write a query instead of a program."
+            )
+        return {stored.table.name: (stored.database, stored.stored_as) for stored in self._sources.tables}
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _cursor(self, seconds: float) -> AbstractContextManager[DuckCursor]:
+        return self._engine.cursor(seconds)
+
+    def _survey(self) -> Catalog:
+        tables = tuple(self._tables.values())
+        with self._cursor(SEARCH_SECONDS) as cursor:
+            found = joins.discover(cursor, tables, self._rules.shown_joins(self._sources.declared_joins))
+        return Catalog(
+            tables=tables,
+            joins=found,
+            knowledge=self._sources.knowledge,
+            unread=self._sources.unread,
+            notices=(*self._sources.notices, *self._rules.notices),
+        )
+
+    def _admit(self, query: Query) -> tuple[str, ...]:
+        return firewall.admit(query, self._tables)
+
+    def _collect(self, cursor: DuckCursor, sql: str, keep: bool) -> tuple[Result, bytes | None]:
+        return results.collect(cursor, sql, keep=keep)
+
+    def _sign(self, cursor: DuckCursor, sql: str) -> str:
+        return results.signature(cursor, sql)

@@ -1,0 +1,114 @@
+"""A result's rows, handed to DuckDB so that they are spelt and signed as those from files are."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from mas.data.backends.duckdb import results
+from mas.data.backends.duckdb.engine import DuckCursor
+from mas.data.backends.postgres import types
+from mas.data.backends.postgres.engine import PostgresCursor
+from mas.data.errors import DescribedError, EngineError
+from mas.messages.data import Result
+
+FETCHED_ROWS = 10_000
+"""Of a result that is not kept. The server counts the rest."""
+COMPARED_ROWS = 100_000
+_FETCHED = "mas_fetched"
+_MAX_DIGITS = 38
+_QUOTIENT_PLACES = 16
+
+
+class _Fetched(NamedTuple):
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    sql: str
+    """Reads the rows in DuckDB."""
+    rows: int
+
+
+def collect(
+    cursor: PostgresCursor, local: DuckCursor, sql: str, *, keep: bool
+) -> tuple[Result, bytes | None]:
+    fetched = _fetch(cursor, local, sql, (results.MAX_ROWS if keep else FETCHED_ROWS) + 1)
+    result, content = results.collect(local, fetched.sql, keep=keep, names=fetched.names)
+    # Arrays, JSON and geometries travel as text.
+    kinds = [
+        ours if types.is_ordered(own) else own for own, ours in zip(fetched.kinds, result.types, strict=True)
+    ]
+    facts = {"code": sql, "types": tuple(kinds)}
+    if not keep and fetched.rows > FETCHED_ROWS:
+        cells = _cells(fetched.names)
+        nulls = ", ".join(f"count(*) - count({cell})" for cell in cells)
+        [(rows, *missing)] = cursor.rows(f"SELECT count(*), {nulls} FROM {_renamed(sql, cells)}")
+        facts |= {"rows": rows, "nulls": tuple(missing), "signature": ""}
+    return result.model_copy(update=facts), content
+
+
+def signature(cursor: PostgresCursor, local: DuckCursor, sql: str) -> str:
+    fetched = _fetch(cursor, local, sql, COMPARED_ROWS + 1)
+    if fetched.rows > COMPARED_ROWS:
+        raise EngineError("The result is too long to compare.")
+    return results.signature(local, fetched.sql)
+
+
+def _cells(names: Sequence[str]) -> list[str]:
+    return [f"c{i}" for i in range(len(names))]
+
+
+def _renamed(sql: str, cells: Sequence[str]) -> str:
+    return f"(\n{sql}\n) AS mas_rows({', '.join(cells)})"
+
+
+def _fetch(cursor: PostgresCursor, local: DuckCursor, sql: str, limit: int) -> _Fetched:
+    if not (described := cursor.describe(sql)):
+        raise DescribedError("The query selects no column.")
+    names, kinds = zip(*described, strict=True)
+    cells = _cells(names)
+    texts = ", ".join(
+        f"{types.as_text(cell, kind)} AS {cell}" for cell, kind in zip(cells, kinds, strict=True)
+    )
+    size = " + ".join(f"coalesce(octet_length({cell})::int8, 0)" for cell in cells)
+    # The server keeps the running size, and sends no cell once that is past the limit.
+    sent = ", ".join(f"CASE WHEN size <= {results.MAX_BYTES} THEN {cell} END" for cell in cells)
+    sized = (
+        f"SELECT size::int8, {sent} FROM (SELECT *, sum({size}) OVER (ROWS UNBOUNDED PRECEDING) AS size "
+        f"FROM (SELECT {texts} FROM {_renamed(sql, cells)} LIMIT {limit}) AS mas_texts) AS mas_sized"
+    )
+    schema = pa.schema([(cell, pa.string()) for cell in cells])
+    batches = []
+    with cursor.run(sized, limit) as found:
+        while batch := found.fetchmany(10_000):
+            sizes, *columns = zip(*batch, strict=True)
+            results.check_size(found.rowcount, sizes[-1])
+            batches.append(
+                pa.record_batch([pa.array(column, pa.string()) for column in columns], schema=schema)
+            )
+    table = pa.Table.from_batches(batches, schema)
+    local.lend(_FETCHED, table)
+    typed = ", ".join(f"{cell}::{_type(local, cell, kind)}" for cell, kind in zip(cells, kinds, strict=True))
+    return _Fetched(names, kinds, f"SELECT {typed} FROM {_FETCHED}", table.num_rows)
+
+
+def _type(local: DuckCursor, cell: str, kind: str) -> str:
+    """A DuckDB type that holds every value of the column, or else text."""
+    if not types.is_ordered(kind):
+        return "VARCHAR"
+    if kind == "DECIMAL":
+        [(whole, places, finite)] = local.rows(
+            f"SELECT max(length(split_part(ltrim({cell}, '-'), '.', 1))), "
+            f"max(length(split_part({cell}, '.', 2))), "
+            f"bool_and(regexp_matches({cell}, '\\d')) FROM {_FETCHED}"
+        )
+        # Postgres pads a quotient or an average with zeros.
+        if not finite or places >= _QUOTIENT_PLACES:
+            return "DOUBLE"
+        if whole + places > _MAX_DIGITS:
+            return "VARCHAR"
+        return "BIGINT" if not places and whole <= 18 else f"DECIMAL({_MAX_DIGITS}, {places})"
+    if not kind.startswith(("DATE", "TIME", "INTERVAL")):
+        return kind
+    # DuckDB would read a date's `BC` as a time zone, or drop it.
+    lost = f"{cell} LIKE '% BC' OR ({cell} IS NOT NULL AND TRY_CAST({cell} AS {kind}) IS NULL)"
+    return "VARCHAR" if local.value(f"SELECT bool_or({lost}) FROM {_FETCHED}") else kind

@@ -1,0 +1,1 @@
+"""Finding joins, and the cells that words refer to."""

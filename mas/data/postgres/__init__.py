@@ -1,6 +1,0 @@
-"""A live Postgres database as a workspace, read in place."""
-
-from mas.data.postgres.credentials import verified_claims, without_password
-from mas.data.postgres.workspace import PostgresWorkspace
-
-__all__ = ["PostgresWorkspace", "verified_claims", "without_password"]

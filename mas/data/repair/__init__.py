@@ -1,0 +1,1 @@
+"""From a query that fails, or misleads, to what would mend it."""

@@ -1,0 +1,1 @@
+"""Serves the effects that touch a task's data."""

@@ -1,0 +1,83 @@
+"""A task's data, and the terms on which it is read."""
+
+import json
+import os
+import re
+from typing import Any, NamedTuple, Self
+
+from mas.config.data import DatabaseSettings, HouseRules
+from mas.config.settings import ImageSettings, Settings
+from mas.journal.file import Blobs
+from mas.messages.documents import Extracted
+
+
+def is_database(location: object) -> bool:
+    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
+
+
+class Added(NamedTuple):
+    name: str
+    source: str
+    file: str
+
+
+class Access(NamedTuple):
+    """It goes with every job, so a restarted worker can open the same data. It is never journaled."""
+
+    task: str
+    context: str
+    """A path or a database's URL."""
+    query_seconds: float = 60
+    confined: bool = True
+    whole: bool = False
+    """Whether one broken file fails the task, rather than being left out with a notice."""
+    private: bool = False
+    rules: HouseRules = HouseRules()
+    database: DatabaseSettings = DatabaseSettings()
+    claims: dict[str, Any] | None = None
+    images: ImageSettings = ImageSettings()
+    image_token: str | None = None
+    added: tuple[Added, ...] = ()
+
+    @classmethod
+    def under(cls, settings: Settings, task: str, context: str, *, whole: bool = False) -> Self:
+        token = settings.jwt.get_secret_value() if settings.jwt and is_database(context) else None
+        claims = None
+        if token:
+            from mas.data.backends.postgres import verified_claims
+
+            claims = verified_claims(token, settings.database)
+        images = settings.images
+        return cls(
+            task=task,
+            context=context,
+            query_seconds=settings.limits.query_seconds,
+            confined=not settings.unconfined_python,
+            whole=whole,
+            private=settings.privacy == "schema-only",
+            rules=settings.house,
+            database=settings.database,
+            claims=claims,
+            images=images.model_copy(update={"folder": images.folder and images.folder.absolute()}),
+            image_token=os.environ.get(images.token_env) or token,
+        )
+
+    @property
+    def is_database(self) -> bool:
+        return is_database(self.context)
+
+    def adding(self, table: Extracted, blobs: Blobs) -> Self:
+        added = Added(table.name, table.source, str(blobs.path(blobs.put(_records(table)))))
+        return self._replace(added=(*(other for other in self.added if other.name != table.name), added))
+
+
+def _records(table: Extracted) -> bytes:
+    """As JSON for the loader. Numbers are written as they were read, and a code such as 007 stays text."""
+    columns = []
+    for name, kind, cells in zip(table.columns, table.types, zip(*table.rows, strict=True), strict=True):
+        values = [cell and cell.value for cell in cells]
+        numeric = kind == "number" and all(
+            v is None or re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", v) for v in values
+        )
+        columns.append([f"{json.dumps(name)}:{v if numeric and v else json.dumps(v)}" for v in values])
+    return ("[" + ",\n".join("{" + ",".join(row) + "}" for row in zip(*columns, strict=True)) + "]").encode()

@@ -1,0 +1,214 @@
+"""One task's data: its workspace, the tables added to it, its documents and its pictures."""
+
+import hashlib
+import shutil
+import tempfile
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from mas.data import documents
+from mas.data.backends.duckdb.workspace import Workspace
+from mas.data.documents import Content, Grid, Picture
+from mas.data.load import load
+from mas.data.service.access import Access, Added
+from mas.data.sources import Sources, StoredTable
+from mas.data.sql.quoting import literal, quote
+from mas.errors import DataError, QueryError
+from mas.journal.rows import read_rows
+from mas.messages.data import Catalog
+from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
+from mas.tools import effects as e
+
+
+class TaskData:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._closed = Event()
+        self._added: tuple[Added, ...] = ()
+        self._documents: dict[str, Document] = {}
+        self._sources = Sources(tables=())
+        self._root = access.images.folder
+        if access.is_database:
+            from mas.data.backends.postgres import PostgresWorkspace
+
+            options: dict[str, Any] = {
+                "settings": access.database,
+                "claims": access.claims,
+                "rules": access.rules,
+            }
+            self._opened: list[Any] = [
+                PostgresWorkspace(access.context, query_seconds=access.query_seconds, **options)
+            ]
+        else:
+            self._load(Path(access.context))
+            self._opened = [self._workspace(())]
+
+    def _load(self, path: Path) -> None:
+        sources = load(path, readable=documents.kind_of)
+        if self._access.whole and sources.broken:
+            raise DataError(sources.broken[0])
+        self._folder = path if path.is_dir() else path.parent
+        self._root = self._root or self._folder
+        for source in sources.documents:
+            file = self._folder / source
+            kind, stat = documents.kind_of(file), file.stat()
+            assert kind
+            self._documents[source] = Document(
+                source=source, kind=kind, digest=_digest(file, stat.st_size, stat.st_ctime_ns)
+            )
+        self._sources = sources
+
+    def _workspace(self, added: tuple[StoredTable, ...]) -> Workspace:
+        sources = replace(self._sources, tables=(*self._sources.tables, *added))
+        return Workspace(sources, query_seconds=self._access.query_seconds, rules=self._access.rules)
+
+    @property
+    def workspace(self) -> Any:
+        return self._opened[-1]
+
+    def overlay(self, added: tuple[Added, ...]) -> None:
+        """An earlier workspace stays open for the queries that are running on it."""
+        if added == self._added or set(added) < set(self._added):
+            return
+        stored = tuple(map(_stored, added))
+        if self._access.is_database:
+            self.workspace.attach(Sources(tables=stored))
+        else:
+            self._opened.append(self._workspace(stored))
+        self._added = added
+
+    def notices(self) -> tuple[str, ...]:
+        """Without the work of profiling."""
+        return tuple(self.workspace.warnings()) if self._access.is_database else self._sources.notices
+
+    def catalog(self) -> Catalog:
+        catalog: Catalog = self.workspace.catalog()
+        rules = self._access.rules.as_knowledge()
+        knowledge = f"{catalog.knowledge}\n\n# House rules\n{rules}" if rules else catalog.knowledge
+        return catalog.model_copy(
+            update={"knowledge": knowledge, "documents": tuple(self._documents.values())}
+        )
+
+    def perform(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:
+        match effect:
+            case e.LoadCatalog():
+                return self.catalog(), None
+            case e.MatchValues(text=text):
+                return self.workspace.match_values(text), None
+            case e.RunSql():
+                result, content = self.workspace.query(**dict(effect))
+                return result, content
+            case e.Audit(sql=sql):
+                return self.workspace.audit(sql), None
+            case e.TryVariants(sql=sql):
+                return self.workspace.variants(sql), None
+            case e.RunPython(code=code, keep=keep):
+                from mas.data.sandbox import run_program
+
+                seconds, confined = self._access.query_seconds, self._access.confined
+                return run_program(
+                    code,
+                    self.workspace.files(),
+                    seconds=seconds,
+                    keep=keep,
+                    confined=confined,
+                    stop=self._closed,
+                )
+            case e.ReadDocument(source=source):
+                return _text(source, documents.read(self._file(source))), None
+            case e.Transcribe(source=source):
+                return documents.transcribe(self._file(source)), None
+            case e.ResolvePictures(sql=sql, limit=limit):
+                return self._references(sql, limit), None
+            case e.LoadPicture(source=source, number=number):
+                image = self._picture(source, number).path.read_bytes()
+                return hashlib.sha256(image).hexdigest(), image
+            case e.ReadPicture(source=source, number=number):
+                return documents.ocr(self._picture(source, number).path), None
+        raise TypeError(f"{type(effect).__name__} is not about data")
+
+    def close(self) -> None:
+        self._closed.set()
+        for workspace in self._opened:
+            workspace.close()
+
+    def _file(self, source: str) -> Path:
+        if source not in self._documents:
+            raise DataError(f"{source} is not a document of this context")
+        return self._folder / source
+
+    def _picture(self, source: str, number: int | None) -> Picture:
+        if number is not None:
+            return documents.read(self._file(source)).pictures[number]
+        images = self._access.images
+        if not (self._root or images.base_url):
+            raise DataError("no images.folder or images.base_url is set in mas.toml")
+        root = self._root or Path("/dev/null")
+        return documents.fetch_picture(
+            source, root=root, base_url=images.base_url, token=self._access.image_token
+        )
+
+    def _references(self, sql: str, limit: int) -> tuple[str, ...]:
+        """A query can make up any text, so each value must be a cell that this identity can read."""
+        result, content = self.workspace.query(sql, keep=True)
+        references = tuple(dict.fromkeys(row[0] for row in read_rows(content, 10_000) if row and row[0]))
+        if len(references) > limit:
+            raise QueryError(
+                f"The query names {len(references):,} images, and the limit is {limit}. Narrow it."
+            )
+        unconfirmed = set(references)
+        tables = [table for table in self.catalog().tables if table.name in result.sources]
+        for table, column in ((t, c) for t in tables for c in t.columns if c.type == "VARCHAR"):
+            if unconfirmed:
+                listed = ", ".join(map(literal, sorted(unconfirmed)))
+                name, where = quote(column.name), quote(table.name)
+                try:
+                    _, found = self.workspace.query(
+                        f"SELECT {name} FROM {where} WHERE {name} IN ({listed}) GROUP BY 1", keep=True
+                    )
+                except QueryError:
+                    continue
+                unconfirmed -= {row[0] for row in read_rows(found, limit)}
+        if unconfirmed:
+            raise QueryError(
+                f"No cell holds {min(unconfirmed)!r}. Select the paths or URLs just as a table has them."
+            )
+        return references
+
+
+@lru_cache(4096)
+def _digest(file: Path, *_stamp: int) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()[:16]
+
+
+def _stored(added: Added) -> StoredTable:
+    with tempfile.TemporaryDirectory() as folder:
+        (stored,) = load(Path(shutil.copyfile(added.file, Path(folder) / "added.json"))).tables
+    return replace(stored, table=stored.table.model_copy(update={"name": added.name, "source": added.source}))
+
+
+def _text(source: str, content: Content) -> DocumentText:
+    def table(grid: Grid) -> Extracted:
+        rows = tuple(
+            tuple(
+                QuotedCell(value=c.text, start=c.start, end=c.end, quote=content.text[c.start : c.end])
+                for c in row
+            )
+            for row in grid.rows
+        )
+        return Extracted(
+            name=grid.title,
+            source=source,
+            columns=grid.columns,
+            types=("text",) * len(grid.columns),
+            rows=rows,
+        )
+
+    labels = tuple(picture.label for picture in content.pictures)
+    return DocumentText(
+        text=content.text, grids=tuple(map(table, content.tables)), pictures=labels, notices=content.notices
+    )

@@ -1,0 +1,1 @@
+"""Taking a stored run's turns again, to verify it or to fork it."""

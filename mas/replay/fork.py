@@ -1,0 +1,174 @@
+"""Carries a task on, live, from one of its messages into a new run."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from mas.bus.effect_runner import Model
+from mas.config.settings import Settings
+from mas.errors import ConfigError, DataError
+from mas.journal.code_version import code_digest
+from mas.journal.file import Record
+from mas.journal.history import History, terms_at
+from mas.journal.open import chosen_tasks, read_history
+from mas.messages.payloads import PAYLOADS
+from mas.replay.data import task_in
+from mas.router.table import ROUTES, route
+from mas.runs.batch import open_run
+from mas.runs.folder import RunFolder
+from mas.runs.resuming import check_unchanged
+from mas.runs.tasks import checked_question
+from mas.runs.team import Watcher
+
+# Not the endpoint, the notes' folder or unconfined Python: someone else's run must not choose where a key
+# is sent, or what may be touched on this machine.
+_INHERITED = ("strict", "solo", "without", "analysts", "privacy", "house")
+
+
+async def fork_task(
+    run: Path,
+    task: str,
+    at: str,
+    data: Path,
+    out: Path,
+    settings: Settings,
+    *,
+    edits: Mapping[str, str] | None = None,
+    watcher: Watcher | None = None,
+    model: Model | None = None,
+) -> Record:
+    """The fork's overview. `at` is a message's id, the start of one, or a type for its first message.
+
+    `edits` maps dotted paths in the payload to new values: JSON, or plain text where text stands now.
+    """
+    parent = RunFolder(run)
+    (task,) = chosen_tasks(run, parent.tasks(), [task])
+    history, sealed = read_history(run, task), parent.records()
+    if not sealed:
+        raise ConfigError(f"{run} has no run.jsonl, which holds its settings")
+    if RunFolder(out).records():
+        raise ConfigError(f"{out} already holds a run; choose another --out")
+    chosen = _find(history, at)
+    prefix = deepcopy(_up_to(history.records, chosen["id"]))
+    terms = terms_at(history.records, len(prefix) - 1)
+    origin = {"run": _name(run), "digest": sealed[-1]["hash"], "head": history.records[-1]["hash"]}
+    fork = {"parent": origin, "at": chosen["id"], "before": {k: terms[k] for k in ("policies", "effort")}}
+    header = prefix[0]
+    if edits:
+        edited = _edited(chosen, edits)
+        fork["original"] = chosen["payload"]
+        History(prefix).messages[chosen["id"]]["payload"] = edited
+        header["question"] = edited["text"] if chosen["type"] == "Question" else header["question"]
+    settings = _inherit(settings, sealed[0]["settings"], terms["effort"])
+    _check_team(prefix, list(terms["policies"]), settings.team)
+    inputs = replace(task_in(data, history.records[0]), question=header["question"])
+    check_unchanged(inputs, prefix, settings)
+    names = set(re.findall(r'"([0-9a-f]{64})"', json.dumps(prefix)))
+    blobs = [parent.blobs.get(name) for name in names if (run / "blobs" / name).exists()]
+
+    async with open_run([inputs], out, settings, watcher=watcher, model=model) as team:
+        policies = {role: policy.model_dump(mode="json") for role, policy in team.policies.items()}
+        was, now = (side["coordinator"]["model"]["name"] for side in (terms["policies"], policies))
+        if was != now:
+            team.watcher.notice(f"The run used the model {was}; the fork goes on with {now}.")
+        if header["code"] != code_digest():
+            team.watcher.notice("The run was made by another version of the analysts.")
+        effort = team.policies["coordinator"].effort
+        header |= {"parent": origin, "policies": policies, "effort": effort}
+        for content in blobs:
+            team.folder.blobs.put(content)
+        with team.folder.journal(task) as journal:
+            for record in prefix:
+                journal.append(**{name: value for name, value in record.items() if name != "hash"})
+            journal.append("resumed", code=code_digest(), fork=fork)
+        team.watcher.begin(1)
+        return await team.answer(inputs, effort)
+
+
+def _name(run: Path) -> str:
+    """Not the whole path, which would say more of this machine than an auditor needs."""
+    return run.resolve().name
+
+
+def _find(history: History, at: str) -> Record:
+    messages = history.messages.values()
+    found = [m for m in messages if m["type"].casefold() == at.casefold() and m["receiver"] != "user"][:1]
+    found = found or [message for message in messages if message["id"].startswith(at)]
+    if len(found) != 1:
+        problem = f"{len(found)} messages that begin with {at!r}" if found else f"no message {at!r}"
+        raise ConfigError(f"{history.task} has {problem}; mas replay --show lists them")
+    if found[0]["receiver"] == "user":
+        raise ConfigError(f"message {at} goes to the user, so nothing follows from it; choose an earlier one")
+    return found[0]
+
+
+def _up_to(records: Sequence[Record], message: str) -> list[Record]:
+    """Through the record that sent the message, and the notes of any earlier fork at that same point."""
+    end = 1 + next(r["seq"] for r in records if any(s["message"]["id"] == message for s in r.get("sent", ())))
+    while end < len(records) and records[end]["kind"] == "resumed":
+        end += 1
+    return list(records[:end])
+
+
+def _edited(message: Record, edits: Mapping[str, str]) -> Record:
+    kind, payload = message["type"], deepcopy(message["payload"])
+    for path, text in edits.items():
+        holder: Any = None
+        value: Any = payload
+        key: str | int = ""
+        for step in path.split("."):
+            holder, key = value, int(step) if isinstance(value, list) and step.isdecimal() else step
+            keys = range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()
+            if key not in keys:
+                there = ", ".join(map(str, keys)) or "nothing"
+                raise ConfigError(f"this {kind} has no {path}; in place of {step!r} there is {there}")
+            value = holder[key]
+        try:
+            holder[key] = text if isinstance(value, str) else json.loads(text)
+        except (ValueError, RecursionError):
+            raise ConfigError(f"{path} is not text, so its value must be JSON") from None
+    try:
+        if kind == "Question":
+            payload["text"] = checked_question(payload["text"])
+        return PAYLOADS[kind].model_validate(payload).model_dump(mode="json")
+    except DataError as error:
+        raise ConfigError(str(error)) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ConfigError(f"that is no {kind}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
+def _inherit(settings: Settings, recorded: Record, effort: str) -> Settings:
+    """The parent's team and limits, except for what is given anew."""
+    was = Settings.model_validate(
+        {name: recorded[name] for name in (*_INHERITED, "limits") if name in recorded}
+    )
+    kept = {name: getattr(was, name) for name in _INHERITED if name not in settings.model_fields_set}
+    if "privacy" not in kept and settings.privacy != was.privacy:
+        raise ConfigError(f"the run has privacy = {was.privacy}, which a fork cannot change; start a new run")
+    anew = {"run_seconds": None, "run_tokens": None} | settings.limits.model_dump(exclude_unset=True)
+    model = settings.model
+    if model.base_url and model.base_url == recorded["model"]["base_url"]:
+        model = model.model_copy(update={"name": model.name or recorded["model"]["name"]})
+    own = {"effort": settings.effort or effort, "limits": was.limits.model_copy(update=anew), "model": model}
+    return settings.model_copy(update=kept | own)
+
+
+def _check_team(prefix: Sequence[Record], old: Sequence[str], new: Sequence[str]) -> None:
+    """An analyst can join or leave only before it would have heard, or been named in, any message."""
+    if not (changed := set(old) ^ set(new)):
+        return
+    for message in History(prefix).messages.values():
+        kind, sender = message["type"], message["sender"]
+        heard = {*route(kind, sender, old), *route(kind, sender, new)} if kind in ROUTES else set()
+        if involved := changed & {*heard, *message["payload"].get("specialists", ())}:
+            raise ConfigError(
+                f"the {min(involved)} cannot join or leave the team once {kind} has been sent; "
+                "fork at an earlier message"
+            )

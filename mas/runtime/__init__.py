@@ -1,0 +1,1 @@
+"""Where analysts and data workers run: in this process, or on Ray."""

@@ -1,0 +1,25 @@
+"""Where the analysts and the workspace workers run."""
+
+from typing import Any, Protocol
+
+from mas.data.service.worker import DataJob
+from mas.messages.base import Role
+from mas.runtime.agent_host import Json, Occasion
+
+
+class WorkerDied(Exception):
+    """The process behind a call is gone. The call may or may not have run."""
+
+
+class Runtime(Protocol):
+    dashboard: str | None
+
+    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Json:
+        """Call a method of the analyst's AgentHost."""
+
+    async def work(self, job: DataJob) -> tuple[Json, bytes | None]: ...
+
+    def forget(self, task: str) -> None:
+        """Free what is held for a task that has ended."""
+
+    def close(self) -> None: ...

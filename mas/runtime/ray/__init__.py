@@ -1,0 +1,1 @@
+"""Analysts and data workers as Ray actors."""

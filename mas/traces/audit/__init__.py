@@ -1,0 +1,1 @@
+"""`mas audit`: grades a run as a multi-agent system."""

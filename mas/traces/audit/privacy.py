@@ -1,0 +1,133 @@
+"""The criterion of private context: where the text of each prompt came from."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from mas.journal.file import Record
+from mas.journal.history import History, leaves
+from mas.journal.task_state import Lane
+from mas.traces.audit.mechanics import Examiner
+from mas.traces.audit.observations import Observation, breach
+
+TELLTALE = 16
+"""Shorter texts, such as `proceed` or a column's name, turn up in two places by chance."""
+
+_CELLS = {"preview", "frequent", "profile"}
+# The audit's own statement of each role's scope, as the fields that must not reach it.
+_NEVER_SEES = {
+    "coordinator": _CELLS,
+    "resolver": _CELLS,
+    "domain": _CELLS,
+    "document": _CELLS,
+    "vision": _CELLS,
+    "schema": {"knowledge", "about_field"},
+    "synthesizer": {"knowledge", "frequent", "preview"},
+    "planner": {"knowledge", "frequent", "preview"},
+}
+
+
+def reply_of(effect: Record) -> Any:
+    """What the model said: its JSON object if there is one, else its text."""
+    text = effect["outcome"].get("value", {}).get("text", "")
+    with suppress(ValueError, RecursionError):
+        return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+    return text
+
+
+class PromptText(NamedTuple):
+    instructions: list[str]
+    """With any worked examples."""
+    context: str
+    exchange: list[str]
+
+
+def prompt_of(effect: Record) -> PromptText:
+    chats = effect["request"]["prompt"]["messages"]
+    contents = [chat["content"] for chat in chats]
+    titled = [
+        n for n, chat in enumerate(chats) if chat["role"] == "user" and chat["content"].startswith("## ")
+    ]
+    main = titled[-1] if titled else len(chats) - 1
+    return PromptText(contents[:main], contents[main], contents[main + 1 :])
+
+
+def texts(value: Any) -> set[str]:
+    return {text for _, text in leaves(value) if isinstance(text, str)}
+
+
+def _words(value: Any) -> set[str]:
+    return set(re.findall(r"\w+", " ".join({str(leaf) for _, leaf in leaves(value)})))
+
+
+class PrivateContext(Examiner):
+    """All that a team knows enters through some analyst's tool or model. So a prompt has been built from
+    another's context if it quotes such a text, and its analyst had not been given the words for it."""
+
+    name = "Private context"
+    clauses = (
+        "a prompt quotes nothing that only another analyst has",
+        "an analyst gets only what its role may see",
+    )
+
+    def examine(self, history: History) -> Iterator[Observation]:
+        known: defaultdict[Lane, set[str]] = defaultdict(set)
+        origins: defaultdict[Lane, dict[str, Record]] = defaultdict(dict)
+        begun: set[str] = set()
+        for record in history.records:
+            if record["kind"] not in ("effect", "turn") or record["turn"] not in history.messages:
+                continue
+            name, role = record["turn"], record["agent"]
+            lane = role, history.deliveries[name]["lane"]
+            own = known[lane]
+            if name not in begun:
+                begun.add(name)
+                message = history.messages[name]
+                own |= _words(message["payload"])
+                yield from self._scope(role, message["payload"], message["type"], name)
+            if record["kind"] == "turn":
+                continue
+            learned = record["outcome"]
+            if record["tool"] == "AskModel":
+                yield self._provenance(record, lane, own, origins)
+                learned = reply_of(record)
+            else:
+                yield from self._scope(role, learned, record["tool"], name)
+            own |= _words(learned)
+            if "value" in record["outcome"]:
+                for line in {line.strip() for text in texts(learned) for line in text.split("\n")}:
+                    if len(line) >= TELLTALE:
+                        origins[lane].setdefault(line, record)
+
+    def _provenance(
+        self, call: Record, lane: Lane, own: set[str], origins: dict[Lane, dict[str, Record]]
+    ) -> Observation:
+        instructions, context, exchange = prompt_of(call)
+        own |= _words(instructions)
+        prompt = "\n".join([context, *exchange])
+        foreign = {
+            line: origin
+            for where, lines in origins.items()
+            if where != lane
+            for line, origin in lines.items()
+        }
+        for line, origin in foreign.items():
+            if line in prompt and not _words(line) <= own:
+                source = f"only the {origin['agent']}'s {origin['tool']} gave"
+                note = f"the {call['agent']}'s prompt quotes {line[:60]!r}, which {source}"
+                return breach(note, origin["turn"], call["turn"])
+        note = f"the {call['agent']}'s prompt is checked against {len(foreign):,} texts that others hold"
+        return Observation(self.clauses[0], [call["turn"]], note)
+
+    def _scope(self, role: str, given: Record, source: str, turn: str) -> Iterator[Observation]:
+        if role in _NEVER_SEES:
+            fields = {field for field, value in leaves(given) if value not in (None, "")}
+            if seen := fields & _NEVER_SEES[role]:
+                yield breach(f"{source} shows the {role} {min(seen)!r}, which is outside its scope", turn)
+            else:
+                yield Observation(self.clauses[1], [turn], f"{source} keeps to the {role}'s scope")
+        elif role == "reporter" and given.get("status") in ("rejected", "failed") and given.get("candidate"):
+            yield breach("the reporter is shown a candidate that was not released", turn)
