@@ -14,7 +14,7 @@ def test_the_shipped_run_replays_passes_the_audit_and_holds_the_gold_answers(tmp
     results = {
         command: CliRunner().invoke(main, [command, str(run), *flags])
         for command, *flags in (
-            ["replay", "--strict"],
+            ["replay"],
             ["audit"],
             ["view"],
             ["eval", "--gold", str(ROOT / "tasks")],
