@@ -1,7 +1,8 @@
-"""Turns a SmolLM2 checkpoint from the hub into the quantised GGUF file that llama.cpp loads."""
+"""Turns a SmolLM2 or SmolLM3 checkpoint from the hub into the quantised GGUF file that llama.cpp loads."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,27 @@ from rich.progress import track
 from mas.errors import ConfigError
 
 CONFIG = "config.json"
-WEIGHTS = "model.safetensors"
-SOURCES = (CONFIG, "tokenizer.json", "tokenizer_config.json", WEIGHTS)
+TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
+CHAT_TEMPLATE = "chat_template.jinja"
 ROWS_AT_ONCE = 64
 
 _ELEMENTS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+
+
+@dataclass(frozen=True)
+class _Family:
+    architecture: str
+    pre_tokenizer: str
+    """llama.cpp's name for the way that text is split before it is looked up."""
+    storage: Storage
+
+
+_FAMILIES = {
+    # Q4_0 runs faster, but a model as small as SmolLM2 then gets plain queries wrong.
+    ("llama", 49152): _Family("llama", "smollm", Storage.Q8_0),
+    ("smollm3", 128256): _Family("smollm3", "smaug-bpe", Storage.Q4_0),
+}
+"""By the type of model and the size of its vocabulary."""
 
 
 @dataclass(frozen=True)
@@ -29,29 +46,46 @@ class _Tensor:
     """As llama.cpp knows it."""
     shape: tuple[int, ...]
     element: str
+    file: Path
     offset: int
+    storage: Storage
 
-    @property
-    def storage(self) -> Storage:
-        # Q4_0 writes faster, but so small a model then gets plain queries wrong.
-        return Storage.F32 if len(self.shape) == 1 else Storage.Q8_0
+
+def sources(files: Collection[str]) -> list[str]:
+    """The files of a repository that a conversion reads. Empty if any is missing."""
+    weights = sorted(file for file in files if re.fullmatch(r"model(-\d+-of-\d+)?\.safetensors", file))
+    if not weights or not {CONFIG, *TOKENIZER} <= set(files):
+        return []
+    return [CONFIG, *TOKENIZER, *(file for file in files if file == CHAT_TEMPLATE), *weights]
 
 
 def check_convertible(folder: Path, name: str) -> None:
+    if _family(_json(folder / CONFIG)) is None:
+        raise ConfigError(
+            f"{name} has no GGUF file and is not a SmolLM2 or SmolLM3 model; name a GGUF repository"
+        )
+
+
+def _family(config: dict[str, Any]) -> _Family | None:
     """Other Llama models differ in their tokenizer or positions, and would load and then talk nonsense."""
-    config = _json(folder / CONFIG)
-    family = (config.get("model_type"), config.get("vocab_size"), config.get("rope_scaling"))
-    if family != ("llama", 49152, None):
-        raise ConfigError(f"{name} has no GGUF file and is not a SmolLM2 model; name a GGUF repository")
+    if config.get("rope_scaling"):
+        return None
+    return _FAMILIES.get((config.get("model_type", ""), config.get("vocab_size", 0)))
 
 
 def convert(folder: Path, target: Path) -> None:
-    """Holds one tensor in memory at a time."""
+    """Holds one tensor in memory at a time. `check_convertible` comes first."""
     config = _json(folder / CONFIG)
-    tensors = _index(folder / WEIGHTS, config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, "llama")
+    family = _family(config)
+    assert family is not None
+    tensors = [
+        tensor
+        for file in sorted(folder.glob("model*.safetensors"))
+        for tensor in _index(file, config["num_hidden_layers"], family)
+    ]
+    writer = gguf.GGUFWriter(target, family.architecture)
     _describe_network(writer, config)
-    _describe_tokenizer(writer, folder, config)
+    _describe_tokenizer(writer, folder, config, family)
     for tensor in tensors:
         size = int(np.prod(gguf.quant_shape_to_byte_shape(tensor.shape, tensor.storage)))
         writer.add_tensor_info(tensor.name, tensor.shape, np.dtype(np.float32), size, tensor.storage)
@@ -63,7 +97,7 @@ def convert(folder: Path, target: Path) -> None:
         for tensor in track(
             tensors, "Converting", console=console, transient=True, disable=not console.is_terminal
         ):
-            packed = _pack(folder / WEIGHTS, tensor, config["hidden_size"] // config["num_attention_heads"])
+            packed = _pack(tensor, config["hidden_size"] // config["num_attention_heads"])
             writer.write_tensor_data(packed)
     finally:
         writer.close()
@@ -73,12 +107,12 @@ def _json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def _index(weights: Path, layers: int) -> list[_Tensor]:
+def _index(weights: Path, layers: int, family: _Family) -> list[_Tensor]:
     """A safetensors file is the length of a JSON index, the index, and then the raw tensors."""
     with weights.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         if length > weights.stat().st_size:
-            raise ValueError(f"{WEIGHTS} is not a safetensors file")
+            raise ValueError(f"{weights.name} is not a safetensors file")
         index = json.loads(file.read(length))
     index.pop("__metadata__", None)
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, layers)
@@ -87,14 +121,23 @@ def _index(weights: Path, layers: int) -> list[_Tensor]:
             name=f"{names[key.removesuffix('.weight')]}.weight",
             shape=tuple(entry["shape"]),
             element=entry["dtype"],
+            file=weights,
             offset=8 + length + entry["data_offsets"][0],
+            storage=_storage(key, len(entry["shape"]), family),
         )
         for key, entry in index.items()
     ]
 
 
-def _pack(weights: Path, tensor: _Tensor, head_size: int) -> NDArray[Any]:
-    stored = np.memmap(weights, _ELEMENTS[tensor.element], "r", tensor.offset, tensor.shape)
+def _storage(name: str, dimensions: int, family: _Family) -> Storage:
+    if dimensions == 1:
+        return Storage.F32
+    # The embeddings also score every token that is written, so they suffer most from being coarse.
+    return Storage.Q8_0 if "embed_tokens" in name else family.storage
+
+
+def _pack(tensor: _Tensor, head_size: int) -> NDArray[Any]:
+    stored = np.memmap(tensor.file, _ELEMENTS[tensor.element], "r", tensor.offset, tensor.shape)
     if stored.ndim == 1:
         return _widen(stored)
     rows = np.arange(len(stored))
@@ -131,7 +174,7 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         add(config[key])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], family: _Family) -> None:
     tokenizer = _json(folder / "tokenizer.json")
     tokens = [""] * config["vocab_size"]
     kinds = [gguf.TokenType.NORMAL] * len(tokens)
@@ -141,7 +184,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str,
         tokens[added["id"]] = added["content"]
         kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_add_bos_token(False)

@@ -94,7 +94,7 @@ def _choose(files: Iterable[str], wanted: str) -> str | None:
 
 def _fetch(name: str, notify: Notify, confirm: Confirm) -> Weights:
     # NumPy and gguf are slow to import, and a cached model needs neither.
-    from mas.llm.convert import CONFIG, SOURCES, check_convertible
+    from mas.llm.convert import CONFIG, check_convertible, sources
 
     repository, _, wanted = name.partition(":")
     with _reaching(name):
@@ -102,16 +102,17 @@ def _fetch(name: str, notify: Notify, confirm: Confirm) -> Weights:
     if chosen := _choose(files, wanted):
         _ask(name, repository, [chosen], notify, confirm)
         return Weights(name, _download(repository, chosen))
-    if wanted or not set(SOURCES) <= set(files):
+    needed = sources(files)
+    if wanted or not needed:
         raise ConfigError(
             f"{repository} has no single GGUF file in {wanted or ' or '.join(QUANTISATIONS)}; "
             "name a GGUF repository, as owner/repository or owner/repository:quantisation"
         )
-    _ask(name, repository, SOURCES, notify, confirm)
+    _ask(name, repository, needed, notify, confirm)
     folder = _download(repository, CONFIG).parent
     with _converting(folder):
         check_convertible(folder, name)
-    for file in SOURCES:
+    for file in needed:
         # A snapshot's folder is named for its commit, which keeps the files of one revision together.
         _download(repository, file, folder.name)
     notify(f"Converting {name} for llama.cpp. This happens once.")

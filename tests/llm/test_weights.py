@@ -90,7 +90,7 @@ def test_a_name_can_choose_the_quantisation(hub):
         ("missing.gguf", "no model file"),
         ("a/unknown", "cannot get a/unknown .*HTTP 403"),
         ("a/b:Q2_K", "no single GGUF file in Q2_K"),
-        ("a/other", "not a SmolLM2 model"),
+        ("a/other", "not a SmolLM2 or SmolLM3 model"),
         ("a/garbled", "cannot convert"),
         ("a/damaged", "cannot convert"),
     ],
