@@ -5,6 +5,7 @@ from collections.abc import Coroutine, Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
+from mas.agents.strategy import Strategy, strategy_for
 from mas.config.settings import AnalystSettings
 from mas.memory.working import Memory
 from mas.messages.base import Effort, Role, Value
@@ -32,6 +33,10 @@ class Policy(Value):
     images: int = 24
     """How many the model may be shown for one question."""
     settings: AnalystSettings = AnalystSettings()
+
+    @property
+    def strategy(self) -> Strategy:
+        return strategy_for(self.model)
 
     @property
     def deliberates(self) -> bool:

@@ -67,7 +67,7 @@ class Resolver(Agent):
         if not isinstance(asked, p.QuestionSlice):
             self.unexpected(turn)
         reply = None
-        if self.policy.deliberates or (asked.earlier and not self.policy.model.small):
+        if self.policy.deliberates or (asked.earlier and self.policy.strategy.resolves_follow_ups):
             sections = [
                 Section("Tables", "\n".join(asked.outline), 2),
                 Section("The conversation so far", "\n".join(map(_show, asked.earlier)), 1),

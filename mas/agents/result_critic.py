@@ -71,9 +71,7 @@ class ResultCritic(Agent):
         return review(self.policy, objections, reply)
 
     def _by_code(self, work: p.Submission) -> list[Objection]:
-        if self.policy.model.small and (
-            lacking := omissions(work.brief, work.result.code, len(work.result.columns))
-        ):
+        if self.policy.strategy.checks_omissions and (lacking := omissions(work.brief, work.result)):
             summary = "The query leaves out part of the question."
             evidence = f"It lacks {', '.join(lacking)}."
             return [

@@ -174,7 +174,9 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         add(config[key])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], family: _Family) -> None:
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], family: _Family
+) -> None:
     tokenizer = _json(folder / "tokenizer.json")
     tokens = [""] * config["vocab_size"]
     kinds = [gguf.TokenType.NORMAL] * len(tokens)

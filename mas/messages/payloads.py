@@ -270,8 +270,6 @@ class Submission(Payload):
     plan: Plan | None
     result: Result
     claimed_confidence: float
-    unrounded: bool = False
-    """Whether the output guards take rounding out, as they must of any query that is compared with it."""
 
 
 class AttemptReport(Payload):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from mas.agents.base import Policy
+from mas.agents.strategy import strategy_for
 from mas.config.settings import AnalystSettings, Settings
 from mas.messages.base import Role, digest
 from mas.tools.model import ModelTraits
@@ -13,20 +14,21 @@ UNCONFINED = "Model-written Python runs unconfined: it can read your files and u
 def make_policies(
     settings: Settings, model: ModelTraits, notify: Callable[[str], None]
 ) -> dict[Role, Policy]:
+    strategy = strategy_for(model)
     private = settings.privacy == "schema-only"
     # A program would read around the house rules.
     checked = settings.house.tables or settings.house.no_select_star
-    python = not (model.small or private or checked) and _python_is_allowed(settings, notify)
+    python = strategy.solver == "tools" and not (private or checked) and _python_is_allowed(settings, notify)
     sees = settings.model.vision
     if sees is None and "vision" in settings.analysts and settings.analysts["vision"].model:
         sees = True
-    model = model.model_copy(update={"blind": model.small if sees is None else not sees})
+    model = model.model_copy(update={"blind": not (strategy.sees_images if sees is None else sees)})
     policies = {}
     for role in settings.team:
         policy = Policy(
             id=role,
             role=role,
-            effort=settings.effort or ("low" if model.small else "standard"),
+            effort=settings.effort or strategy.default_effort,
             team=settings.team,
             model=model,
             solo=settings.solo,

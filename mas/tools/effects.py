@@ -58,7 +58,8 @@ class RunSql(Effect[Result]):
     sql: str
     keep: bool = False
     columns: tuple[str, ...] | None = None
-    unround: bool = False
+    widen: bool = False
+    """Whether casts that lose digits become casts to DOUBLE."""
     mend: bool = False
 
 

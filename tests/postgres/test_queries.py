@@ -117,8 +117,8 @@ def test_rival_readings_run_in_postgres(live_shop):
 
 def test_the_output_guards_work_in_postgres(live_shop):
     sql = "SELECT 1 AS a, 2 AS a, round(sum(total)::numeric / 8, 1) AS mean FROM orders"
-    result, _ = live_shop.query(sql, columns=("mean",), unround=True)
-    assert (result.columns, result.preview) == (("mean",), (("21.8875",),))
+    result, _ = live_shop.query(sql, columns=("mean",), widen=True)
+    assert (result.columns, result.preview) == (("mean",), (("21.9",),))
 
 
 def test_an_error_can_be_told_without_values(live_shop):

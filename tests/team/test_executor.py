@@ -80,11 +80,21 @@ async def test_a_column_that_neither_resolver_nor_planner_expects_is_dropped(tmp
     assert (await solve(tmp_path, model, "Who lives in Lund?")).prediction == ["name", "Bo"]
 
 
-@pytest.mark.parametrize(("ending", "answer"), [("?", "153.33333333333334"), (", to one decimal?", "153.3")])
-async def test_precision_is_kept_unless_the_question_asks_to_round(tmp_path, ending, answer):
-    model = Scripted(executor=submit("SELECT round(avg(amount), 1) AS mean FROM orders WHERE state = 'paid'"))
-    ran = await solve(tmp_path, model, f"What is the mean paid amount{ending}", effort="low")
+@pytest.mark.parametrize(
+    ("mean", "answer"),
+    [("round(avg(amount), 2)", "153.33"), ("CAST(sum(amount) AS REAL) / count(*)", "153.33333333333334")],
+)
+async def test_rounding_is_kept_as_written_and_a_lossy_cast_costs_no_digits(tmp_path, mean, answer):
+    model = Scripted(executor=submit(f"SELECT {mean} AS mean FROM orders WHERE state = 'paid'"))
+    ran = await solve(tmp_path, model, "What is the mean paid amount, to the penny?", effort="low")
     assert ran.prediction == ["mean", answer]
+
+
+async def test_a_probe_that_is_released_for_want_of_an_answer_says_that_it_was_never_submitted(tmp_path):
+    model = Scripted(executor=[{"action": "sql", "code": "FROM orders LIMIT 2"}, "Hm."])
+    ran = await solve(tmp_path, model, solo=True)
+    assert ran.status == "best_effort"
+    assert "never submitted" in ran.trace["doubts"][0]
 
 
 async def test_a_malformed_reply_is_repaired_and_prose_around_a_good_one_is_ignored(tmp_path):
@@ -151,9 +161,3 @@ async def test_an_empty_submission_after_a_failure_does_not_release_an_earlier_p
         tmp_path, Scripted(executor=[*moves, submit(""), submit(RIGHT, thought="\ud83d")]), effort="low"
     )
     assert ran.prediction == ["revenue", "460"]
-
-
-async def test_rounding_that_the_operator_asks_for_is_kept(tmp_path):
-    model = Scripted(executor=submit("SELECT round(avg(amount) / 7, 2) AS share FROM orders"))
-    analysts = {"executor": {"instructions": "Give money to 2dp."}}
-    assert (await solve(tmp_path, model, effort="low", analysts=analysts)).prediction == ["share", "19.29"]

@@ -4,20 +4,16 @@ import pytest
 @pytest.mark.parametrize(
     ("sql", "ran"),
     [
-        ("SELECT ROUND(avg(total), 2) AS a FROM orders", "SELECT avg(total) AS a FROM orders"),
+        ("SELECT ROUND(avg(total), 2) AS a FROM orders", None),
         (
             "SELECT CAST(id AS REAL), id::NUMERIC FROM orders",
             "SELECT CAST(id AS DOUBLE), id::DOUBLE FROM orders",
         ),
-        ("SELECT round(total) FROM orders", None),
-        ("SELECT DISTINCT round(total, 1) FROM orders", None),
-        ("SELECT round(total, 1), count(*) FROM orders GROUP BY 1", None),
-        ("SELECT round(total, 1) AS r FROM orders WHERE r = 35.1", None),
         ("SELECT total::DECIMAL(9, 1) AS real FROM orders", None),
     ],
 )
-def test_precision_is_restored_unless_losing_it_is_the_point(shop, sql, ran):
-    result, _ = shop.query(sql, unround=True)
+def test_a_lossy_cast_is_widened_and_rounding_is_left_as_written(shop, sql, ran):
+    result, _ = shop.query(sql, widen=True)
     assert (result.code, bool(result.guards)) == (ran or sql, bool(ran))
 
 

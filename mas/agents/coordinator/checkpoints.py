@@ -118,7 +118,7 @@ def final_options(progress: Progress, policy: Policy, exhausted: str) -> Options
     if sent_back and "retry" in more:
         return options("retry", " ".join(dict.fromkeys(b for entry in sent_back for b in entry.barriers)))
     # When enough attempts have stood by a result after hearing the objection, one more would only repeat it.
-    stood_by = votes >= limits.agreement and best.repeated and not policy.model.small
+    stood_by = votes >= limits.agreement and best.repeated and policy.strategy.weighs_objections
     if "attempt" in more and not stood_by:
         return options("attempt", barriers or "No two attempts agree yet.")
     if best.typed_in:

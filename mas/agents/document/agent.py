@@ -121,7 +121,7 @@ class DocumentAnalyst(Agent):
             for name, extraction in await _add(turn, desk, source, known[source]):
                 remarks.append(_describe(name, source, extraction, desk))
                 gaps += _gaps(name, extraction)
-                if self.policy.model.small and name and extraction.layout:
+                if self.policy.strategy.extraction == "forms" and name and extraction.layout:
                     detail = f"A small model read {one_line(source)}, taking one record from each paragraph."
                     gaps.append(Gap(detail=detail, table=name, blocking=False))
         if desk.reported:

@@ -25,7 +25,7 @@ _STUDY = TypeAdapter(list[Extraction])
 
 def _key(policy: Policy, document: DocumentText) -> str:
     """A capable model does not inherit what a small one made of the document."""
-    return digest(["forms" if policy.model.small else "tables", 1, document.text])
+    return digest([policy.strategy.extraction, 1, document.text])
 
 
 async def remembered(

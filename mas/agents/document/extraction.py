@@ -45,7 +45,7 @@ class Extraction(Value):
 
 async def extract(harvester: Harvester, whole: Layout) -> Extraction:
     """`harvester.layout` holds the columns to extract, out of those in `whole`."""
-    if harvester.policy.model.small:
+    if harvester.policy.strategy.extraction == "forms":
         harvester, harvest = await form_extraction.read(harvester)
         settled = {column.name: column for column in harvester.layout.columns}
         columns = tuple(settled.get(column.name, column) for column in whole.columns)

@@ -54,9 +54,9 @@ async def design(
     turn: Turn, policy: Policy, source: str, found: Sequence[Paragraph], hints: Sequence[str], question: str
 ) -> list[Layout] | None:
     """None if the model gave no usable reply."""
-    if policy.model.small and (columns := _documented(found, hints)):
+    if policy.strategy.extraction == "forms" and (columns := _documented(found, hints)):
         return [Layout(name=snake(PurePosixPath(source).stem), columns=columns)]
-    shown = sample(found, min(2_000 if policy.model.small else 14_000, policy.model.window * 2 // 3))
+    shown = sample(found, min(policy.strategy.sample_characters, policy.model.window * 2 // 3))
     sections = [
         Section("Documentation", "\n".join(hints), 2),
         Section(f"Samples of {one_line(source)}", show(shown), 1),

@@ -37,8 +37,9 @@ class Executor(Agent):
     per_thread = True
 
     async def handle(self, turn: Turn) -> None:
+        sampling = self.policy.strategy.solver == "sampling"
         steps = actions.STEPS[self.policy.effort]
-        steps, more = solver.TRIES if self.policy.model.small else (steps, steps // 2 + 1)
+        steps, more = solver.TRIES if sampling else (steps, steps // 2 + 1)
         match turn.message.payload:
             case p.Assignment() as assignment:
                 turn.memory[ASSIGNMENT], turn.memory[OBJECTIONS] = assignment, ()
@@ -46,7 +47,7 @@ class Executor(Agent):
             case p.LookupReply(text=text, gaps=gaps, tables=tables):
                 work = turn.memory[WORK].saw("\n".join([text, *(gap.detail for gap in gaps)]))
                 if gaps or tables:
-                    turn.memory[ASSIGNMENT] = _informed(turn.memory[ASSIGNMENT], text * bool(tables), gaps)
+                    turn.memory[ASSIGNMENT] = _informed(turn.memory[ASSIGNMENT], text if tables else "", gaps)
             case p.Review(objections=objections):
                 turn.memory[OBJECTIONS] = (*turn.memory[OBJECTIONS], *(o for o in objections if o.blocking))
                 return
@@ -62,13 +63,16 @@ class Executor(Agent):
                 )
             case _:
                 self.unexpected(turn)
-        solve = self._guess if self.policy.model.small else self._solve
+        solve = self._guess if sampling else self._solve
         turn.memory[WORK] = await solve(turn, turn.memory[ASSIGNMENT], work)
 
     async def _solve(self, turn: Turn, assignment: p.Assignment, work: Work) -> Work:
         job, kind = actions.instructions(self.policy, assignment.brief)
         sections = actions.sections(assignment)
-        sampling: dict[str, Any] = {"temperature": 0.6 * (assignment.attempt > 1), "seed": assignment.attempt}
+        sampling: dict[str, Any] = {
+            "temperature": 0.6 if assignment.attempt > 1 else 0,
+            "seed": assignment.attempt,
+        }
         cause = "the solver used all its steps"
         while work.left:
             history = actions.history(work, self.policy.model.window // 3)
@@ -96,7 +100,10 @@ class Executor(Agent):
             move = Move(action="submit", code=work.last[1], confidence=0.3)
             work, answer = await self._run(turn, assignment, work, move)
             if answer:
-                self._submit(turn, assignment, answer, move, cause)
+                risk = (
+                    f"The solver never submitted this result. It is the last that it tried, and then: {cause}"
+                )
+                self._submit(turn, assignment, answer, move, risk)
                 return work
         self._report_nothing(turn, cause, "retry")
         return work
@@ -150,7 +157,7 @@ class Executor(Agent):
         return work
 
     def _answer(self, sql: str, assignment: p.Assignment) -> RunSql:
-        return guarded(sql, assignment.brief, assignment.plan, self.policy.settings.instructions)
+        return guarded(sql, assignment.brief, assignment.plan)
 
     def _submit(
         self, turn: Turn, assignment: p.Assignment, result: Result, move: Move | None, risk: str = ""
@@ -165,7 +172,6 @@ class Executor(Agent):
                 plan=plan,
                 result=result,
                 claimed_confidence=opinion.confidence,
-                unrounded=self._answer("", assignment).unround,
             )
         )
 

@@ -60,7 +60,7 @@ def grammar(
         "whole": _any(["1", *filter(str.isdigit, numbers)]),
         "part": f'"EXTRACT(" ("YEAR" | "MONTH") " FROM " ({_any(dates)}) ")"' if dates else "column",
     }
-    words = [_any(text.replace("'", "''") for text in texts), _DATE * bool(dates)]
+    words = [_any(text.replace("'", "''") for text in texts), _DATE if dates else ""]
     if any(words):
         rules |= {"text": " | ".join(filter(None, words)), **_WITH_TEXT}
     else:

@@ -6,6 +6,7 @@ Only a small model's queries are held to this. It drops parts of a question, whe
 import re
 
 from mas.agents.prompting.sections import identifier
+from mas.messages.data import Result
 from mas.messages.findings import Brief
 from mas.words import terms
 
@@ -13,7 +14,8 @@ _PER = re.compile(r"(?i)\b(each|per|every)\b|每个|各")
 _SHARE = re.compile(r"(?i)\b(ratio|proportion|percentage|fraction)\b|比例|占比")
 
 
-def omissions(brief: Brief, sql: str, columns: int) -> list[str]:
+def omissions(brief: Brief, result: Result) -> list[str]:
+    sql = result.code
     question, asked, used = brief.question, set(terms(brief.question)), set(terms(sql))
     exact = {
         match.phrase for match in brief.grounds.values if match.exact and match.phrase != match.phrase.lower()
@@ -30,7 +32,7 @@ def omissions(brief: Brief, sql: str, columns: int) -> list[str]:
         for name in sorted(named)
         if (words := set(terms(name))) and words <= asked and not words <= used
     ]
-    if _PER.search(question) and columns == 1:
+    if _PER.search(question) and len(result.columns) == 1:
         found.append("a column for what each row is about")
     if (
         _SHARE.search(question)

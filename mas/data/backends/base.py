@@ -48,12 +48,12 @@ class Queryable(Protocol):
         *,
         keep: bool = False,
         columns: tuple[str, ...] | None = None,
-        unround: bool = False,
+        widen: bool = False,
         mend: bool = False,
     ) -> tuple[Result, bytes | None]:
         """Run one read-only query. A `QueryError` gives the cause and, on a second line, the fix.
 
-        `keep` also returns the whole result as CSV. `columns` and `unround` switch on the output guards.
+        `keep` also returns the whole result as CSV. `columns` and `widen` switch on the output guards.
         With `mend`, fixes that leave no choice are applied instead of reported.
         """
 
@@ -121,14 +121,14 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         *,
         keep: bool = False,
         columns: tuple[str, ...] | None = None,
-        unround: bool = False,
+        widen: bool = False,
         mend: bool = False,
     ) -> tuple[Result, bytes | None]:
         mended: list[str] = []
         while True:
             may_mend = mend and len(mended) < MAX_REPAIRS
             try:
-                query, result, content = self._run(sql, keep, columns, unround)
+                query, result, content = self._run(sql, keep, columns, widen)
             except (Unparsed, UnknownTable, EngineError) as error:
                 fix = self._fix(sql, error)
                 if not (may_mend and fix and fix.sql):
@@ -176,17 +176,16 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             return False
 
     def _run(
-        self, sql: str, keep: bool, columns: tuple[str, ...] | None, unround: bool
+        self, sql: str, keep: bool, columns: tuple[str, ...] | None, widen: bool
     ) -> tuple[Query, Result, bytes | None]:
         """The query is returned as it was before any column was dropped."""
         query, sources = self._checked(sql)
         notes = []
         with speaking(self._dialect), self._cursor(self._seconds) as cursor:
             names = [name for name, _ in cursor.describe(query.text)]
-            for guard in (output_guards.without_rounding, output_guards.with_doubles) if unround else ():
-                if rewrite := guard(query):
-                    query, _ = self._checked(rewrite.sql)
-                    notes.append(rewrite.note)
+            if widen and (rewrite := output_guards.with_doubles(query)):
+                query, _ = self._checked(rewrite.sql)
+                notes.append(rewrite.note)
             sql = query.text
             rewrite = output_guards.only_columns(query, names, columns) if columns else None
             if rewrite and self._keeps_rules(rewrite.sql):

@@ -2,25 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from mas.data.sql.dialect import DUCKDB, spoken
-from mas.data.sql.syntax import Edit, Query, Rewrite, aggregates, own, spell
+from mas.data.sql.syntax import Query, Rewrite, spell
 from mas.words import fold
-
-
-def without_rounding(query: Query) -> Rewrite | None:
-    """Take ROUND(x, n > 0) off the outermost select items, unless the rounding decides which rows exist."""
-    edits: list[Edit] = []
-    for select in _outermost(query.tree):
-        for item in select.expressions:
-            call = item.unalias().unnest()
-            if isinstance(call, exp.Round) and _only_for_show(select, item, call):
-                index = query.index(call)
-                if index is not None and (written := query.call(index)):
-                    edits.append(query.replace(written.whole, query.source(written.arguments[0])))
-    return Rewrite(query.edited(edits), "Removed ROUND to keep full precision.") if edits else None
 
 
 def with_doubles(query: Query) -> Rewrite | None:
@@ -59,31 +45,3 @@ def _cast_types(query: Query) -> set[int]:
 
 def _key(name: str) -> str:
     return "".join(filter(str.isalnum, fold(name))) or name
-
-
-def _outermost(node: exp.Expr) -> list[exp.Select]:
-    if isinstance(node, exp.Subquery):
-        return _outermost(node.this)
-    if isinstance(node, exp.Union) and not node.args.get("distinct"):
-        return [*_outermost(node.this), *_outermost(node.expression)]
-    return [node] if isinstance(node, exp.Select) and not node.args.get("distinct") else []
-
-
-def _only_for_show(select: exp.Select, item: exp.Expr, call: exp.Round) -> bool:
-    digits = call.args.get("decimals")
-    if not (isinstance(digits, exp.Literal) and digits.is_int and int(digits.name) > 0):
-        return False
-    group = select.args.get("group")
-    if group and not aggregates(call):
-        keys = [call, exp.Literal.number((item.index or 0) + 1)]
-        if group.args.get("all") or any(node in keys for node in group.walk()):
-            return False
-    users = [select.args.get(clause) for clause in ("where", "group", "having", "qualify")]
-    users += [other for other in select.expressions if other is not item]
-    return not any(
-        not column.text("table")
-        and column.name.lower() == item.alias.lower()
-        and not column.find_ancestor(exp.AggFunc)
-        for user in filter(None, users)
-        for column in own(user, exp.Column)
-    )
