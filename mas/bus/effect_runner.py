@@ -19,7 +19,7 @@ from mas.messages.base import Role
 from mas.runtime.agent_host import Json
 from mas.runtime.base import Runtime, WorkerDied
 from mas.tools import effects as e
-from mas.tools.model import Completion, ModelTraits, Prompt, estimate_tokens
+from mas.tools.model import Completion, ModelTraits, Prompt
 
 _RESTARTS = 4
 _GRACE = 5
@@ -70,7 +70,7 @@ class EffectRunner:
         return await self._work(DataJob(self._access, request["tool"], request["request"]))
 
     async def _ask(self, role: Role, effect: e.AskModel) -> Json:
-        size = sum(estimate_tokens(chat.content) for chat in effect.prompt.messages)
+        size = effect.prompt.size
         try:
             with self._budget.call(role, size):
                 said = await self._model.complete(

@@ -3,9 +3,10 @@
 import json
 from typing import Any, Generic, TypeVar
 
-from mas.agents.prompting.structured_reply import Reply, describe_fields, parse_reply
+from mas.agents.prompting.structured_reply import Reply, parse_reply
 from mas.bus.effect_runner import Model
 from mas.errors import MasError
+from mas.tools.json_form import describe_fields
 from mas.tools.model import Chat, Prompt, estimate_tokens
 from mas.words import clip
 

@@ -1,8 +1,6 @@
 """Asking the model for a typed reply, with a bounded number of repairs."""
 
-import json
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ from mas.agents.base import Policy, Turn
 from mas.agents.prompting.sections import DATA_IS_DATA, Section, compose
 from mas.messages.findings import Opinion
 from mas.tools.effects import AskModel, ToolFailure
+from mas.tools.json_form import describe_fields, final_object, undescribed, without_tools
 from mas.tools.model import Chat, Completion, Prompt, estimate_tokens
 from mas.words import clip
 
@@ -33,6 +32,7 @@ class Reply(BaseModel):
 
 
 R = TypeVar("R", bound=Reply)
+T = TypeVar("T")
 
 
 def opinion_of(policy: Policy, reply: Reply | None, *risks: str, wants: Any = "proceed") -> Opinion:
@@ -44,9 +44,9 @@ def opinion_of(policy: Policy, reply: Reply | None, *risks: str, wants: Any = "p
 
 
 def output_room(policy: Policy) -> int:
-    return min(policy.settings.max_tokens or 0, policy.model.window // 2) or min(
-        2048, policy.model.window // 5
-    )
+    if policy.settings.max_tokens:
+        return min(policy.settings.max_tokens, policy.model.window // 2)
+    return min(policy.model.scaled(2048), policy.model.window // 5)
 
 
 async def complete(
@@ -67,13 +67,8 @@ async def complete(
     if policy.settings.temperature is not None:
         temperature = policy.settings.temperature
     options.setdefault("max_tokens", output_room(policy))
-    fixed = options["max_tokens"] + sum(
-        estimate_tokens(text) for text in [system, *(c.content for c in (*examples, *history))]
-    )
-    room = policy.model.window - fixed - 64
-    shrinks = 0
-    while True:
-        text = compose(sections, room)
+
+    def prompt_with(text: str) -> Prompt:
         messages = (
             Chat(role="system", content=system),
             *examples,
@@ -81,8 +76,14 @@ async def complete(
             *history,
         )
         prompt = Prompt(messages=messages, model=policy.settings.model, temperature=temperature, **options)
+        return prompt if policy.model.tools else without_tools(prompt)
+
+    room = policy.model.window - options["max_tokens"] - prompt_with("").size - 64
+    shrinks = 0
+    while True:
+        text = compose(sections, room)
         try:
-            return await turn.use(AskModel(prompt=prompt))
+            return await turn.use(AskModel(prompt=prompt_with(text)))
         except ToolFailure as failure:
             if failure.kind != "overflow" or shrinks == _SHRINKS:
                 raise
@@ -104,36 +105,46 @@ async def insist(
 ) -> R:
     """A valid reply. `check` says what is wrong with a well-formed one. Raises ToolFailure."""
     schema = _schema(kind)
-    title = _TITLES.get(policy.role, policy.role.replace("_", " "))
     system = (
-        f"You are the {title} in a team of data analysts. {job}\n{DATA_IS_DATA}\n\n"
-        f"Reply with one JSON object and nothing else. Its fields:\n{describe_fields(schema, schema)}"
+        f"{introduction(policy, job)}\n\n"
+        f"Reply with one JSON object and nothing else. Its fields:\n{describe_fields(schema)}"
     )
+    options |= {"reply_name": policy.role, "reply_schema": undescribed(schema)}
+
+    async def attempt(repair: Sequence[Chat]) -> Completion:
+        return await complete(turn, policy, system, sections, (*history, *repair), **options)
+
+    def read(said: Completion) -> R:
+        reply = parse_reply(said.text, kind)
+        if problem := check(reply):
+            raise ValueError(problem)
+        return reply
+
+    return await until_usable(attempt, read, repairs)
+
+
+def introduction(policy: Policy, job: str) -> str:
+    title = _TITLES.get(policy.role, policy.role.replace("_", " "))
+    return f"You are the {title} in a team of data analysts. {job}\n{DATA_IS_DATA}"
+
+
+async def until_usable(
+    attempt: Callable[[Sequence[Chat]], Awaitable[Completion]], read: Callable[[Completion], T], repairs: int
+) -> T:
+    """Asks again, saying what was wrong, while the reply is cut off or `read` raises ValueError."""
     repair: tuple[Chat, ...] = ()
     for _ in range(repairs + 1):
-        said = await complete(
-            turn,
-            policy,
-            system,
-            sections,
-            (*history, *repair),
-            reply_name=policy.role,
-            reply_schema=_undescribed(schema),
-            **options,
-        )
-        try:
-            reply = parse_reply(said.text, kind)
-            problem = check(reply)
-            if not problem:
-                return reply
-        except ValueError as error:
-            problem = "it was cut off; be briefer" if said.cut_off else str(error)
+        said = await attempt(repair)
+        problem = "it was cut off; be briefer"
+        if not said.cut_off:
+            try:
+                return read(said)
+            except ValueError as error:
+                problem = str(error)
+        written = Chat(role="assistant", content=said.text, calls=said.calls).text.strip()
         repair = (
-            Chat(role="assistant", content=clip(said.text, 800) or "(nothing)"),
-            Chat(
-                role="user",
-                content=f"That reply cannot be used: {problem}. Send the whole JSON object again.",
-            ),
+            Chat(role="assistant", content=clip(written, 800) or "(nothing)"),
+            Chat(role="user", content=f"That reply cannot be used: {problem}. Send the whole reply again."),
         )
     raise ToolFailure("model", f"the model gave no usable reply: {problem}")
 
@@ -149,47 +160,18 @@ async def ask(
 
 
 def parse_reply(text: str, kind: type[R]) -> R:
-    """The first object of the right shape, in prose or a code fence too."""
-    problem = ""
-    decoder = json.JSONDecoder(strict=False)  # models put raw line breaks in strings
-    end = 0
-    for brace in re.finditer(r'\{\s*"', text):
-        if brace.start() < end:
-            continue
-        try:
-            found, end = decoder.raw_decode(text, brace.start())
-            # Half of an escaped emoji is no text, and could not be stored.
-            whole = json.dumps(found, ensure_ascii=False).encode(errors="replace")
-            return kind.model_validate(json.loads(whole))
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = problem or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        except (ValueError, RecursionError) as error:
-            problem = problem or f"it is not valid JSON ({error})"
-    raise ValueError(problem or "it holds no JSON object")
+    """Raises ValueError."""
+    return validated(final_object(text, kind.model_fields), kind)
+
+
+def validated(fields: dict[str, Any], kind: type[R]) -> R:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 @cache
 def _schema(kind: type[Reply]) -> dict[str, Any]:
     return kind.model_json_schema()
-
-
-def _undescribed(node: Any) -> Any:
-    """The prompt has the descriptions, since not every server shows the model its schema."""
-    if isinstance(node, dict):
-        return {k: _undescribed(v) for k, v in node.items() if k != "description" or not isinstance(v, str)}
-    return node
-
-
-def describe_fields(node: dict[str, Any], root: dict[str, Any], indent: str = "") -> str:
-    lines = []
-    for name, field in node["properties"].items():
-        item = field.get("items", field)
-        nested = root["$defs"][item["$ref"].rpartition("/")[2]] if "$ref" in item else None
-        shape = " | ".join(map(json.dumps, item["enum"])) if "enum" in item else item.get("type", "object")
-        shape = f"list of {shape}" if "items" in field else shape
-        meaning = " ".join(field.get("description", "").split())
-        lines.append(f"{indent}- {name} ({shape})" + (f": {meaning}" if meaning else ""))
-        if nested:
-            lines.append(describe_fields(nested, root, indent + "  "))
-    return "\n".join(lines)
