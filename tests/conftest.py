@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.scripted import Scripted
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
@@ -21,6 +23,18 @@ def private_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("MAS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A scripted model must have been asked for just what its script holds."""
+    try:
+        outcome = yield
+        if faults := [fault for model in Scripted.made for fault in model.faults()]:
+            pytest.fail("; ".join(faults), pytrace=False)
+        return outcome
+    finally:
+        Scripted.made.clear()
 
 
 @pytest.fixture(scope="session")

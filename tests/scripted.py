@@ -1,10 +1,11 @@
 """A scripted model, and a way to take one question through the real team with it."""
 
+import inspect
 import json
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from mas.config.settings import Settings
 from mas.runs.batch import run_tasks
@@ -36,52 +37,112 @@ def text_of(prompt):
     return "\n".join(chat.content for chat in prompt.messages)
 
 
-def agreeable(role, text):
-    """What a role says when the test has no line for it."""
-    suggested = re.search(r"## What the standing rules suggest\n(\w+)", text)
-    return {
-        "coordinator": {"reason": "Fine.", "specialists": ["resolver"], "action": suggested and suggested[1]},
-        "resolver": {"restated": "The question."},
-        "schema": {"tables": []},
-        "domain": {"applicable": []},
-        "synthesizer": {"ruling": "Read it plainly."},
-        "planner": {"steps": ["Sum it."], "cites": ["T1"]},
-        "plan_critic": {"objections": []},
-        "executor": submit(RIGHT),
-        "result_critic": {"objections": []},
-        "hypothesis": {"reading": ""},
-        "verifier": {"reason": "Fine."},
-        "reporter": {"summary": "Here it is."},
-    }[role]
+def asks_for(prompt, field):
+    """Whether the reply that is wanted has this field, which tells one job of a role from another."""
+    return field in (prompt.reply_schema or {}).get("properties", {})
+
+
+def moves_made(prompt):
+    """How many replies the model has given in this attempt."""
+    return sum(chat.role == "assistant" for chat in prompt.messages)
+
+
+def in_turn(*replies):
+    """A line for each attempt alike: its first reply, its second, and so on. The last one repeats."""
+    return lambda prompt: replies[min(moves_made(prompt), len(replies) - 1)]
+
+
+def unless_shown(words, reply):
+    """A line that agrees once the prompt holds `words`, which are the test's own, such as its query."""
+    return lambda prompt: AGREE if words in text_of(prompt) else reply
+
+
+def _coordinator_agrees(prompt):
+    if asks_for(prompt, "specialists"):
+        return {"reason": "Fine.", "specialists": ["resolver"]}
+    return {"reason": "Fine.", "action": prompt.reply_schema["properties"]["action"]["enum"][0]}
+
+
+AGREE = None
+"""As a reply: the role finds nothing to add or to object to, and the executor submits RIGHT."""
+_AGREEMENT = {
+    "coordinator": _coordinator_agrees,
+    "resolver": {"restated": "The question."},
+    "schema": {"tables": []},
+    "domain": {"applicable": []},
+    "synthesizer": {"ruling": "Read it plainly."},
+    "planner": {"steps": ["Sum it."], "cites": ["T1"]},
+    "plan_critic": {"objections": []},
+    "executor": submit(RIGHT),
+    "result_critic": {"objections": []},
+    "hypothesis": {"reading": ""},
+    "verifier": {"reason": "Fine."},
+    "reporter": {"summary": "Here it is."},
+}
+TEAM = tuple(_AGREEMENT)
+"""The roles that can agree. The document and vision analysts always need lines."""
+
+
+@dataclass
+class Always:
+    """As the last of a list of replies: this one, for any number of further calls, or for none."""
+
+    reply: object
 
 
 class Scripted:
-    """A role's line is a reply, a function of the prompt, or a list of them whose last one repeats.
+    """A model that says only what the test gave it to say.
 
-    An exception is raised, and a coroutine awaited.
+    `agreeing` names the roles that AGREE, as often as they are asked, unless they have a line.
+    A role's line is one reply for all its calls, or a list with one for each call. A reply is an object,
+    text, AGREE, an exception to raise, or a function of the prompt, which may be async, that gives one.
+    A call with no reply, or a reply with no call, fails the test: see `faults`.
     """
 
-    def __init__(self, window=32768, small=False, concurrency=4, **lines):
+    made: ClassVar[list["Scripted"]] = []
+
+    def __init__(self, agreeing=(), /, *, window=32768, small=False, concurrency=4, **lines):
         self.traits = ModelTraits(name="scripted", window=window, small=small, grammars=small)
         self.concurrency = concurrency
-        self.lines = lines
+        self.lines = {role: [Always(AGREE)] for role in agreeing}
+        for role, line in lines.items():
+            self.lines[role] = line if isinstance(line, list) else [line, Always(line)]
         self.prompts = defaultdict(list)
+        self._unscripted = []
+        self.made.append(self)
 
     def seen_by(self, role):
-        return "\n".join(map(text_of, self.prompts[role]))
+        return "\n".join(map(text_of, self.prompts.get(role, ())))
+
+    def faults(self):
+        """Read after each test, since the team survives a model that raises."""
+        unused = [
+            f"reply {number} of the {role} was never asked for"
+            for role, line in self.lines.items()
+            for number, reply in enumerate(line, 1)
+            if number > len(self.prompts.get(role, ())) and not isinstance(reply, Always)
+        ]
+        return self._unscripted + unused
+
+    def _next(self, role):
+        line, number = self.lines.get(role, []), len(self.prompts[role])
+        if line and number >= len(line) and isinstance(line[-1], Always):
+            return line[-1].reply
+        if number > len(line):
+            self._unscripted.append(f"call {number} of the {role} has no reply in the script")
+            raise AssertionError(self._unscripted[-1])
+        return line[number - 1]
 
     async def complete(self, prompt, *, seconds):
         role, text = prompt.reply_name, text_of(prompt)
         self.prompts[role].append(prompt)
-        line = self.lines.get(role)
-        if isinstance(line, list):
-            line = line[min(len(self.prompts[role]), len(line)) - 1]
-        line = line(prompt) if callable(line) else line
-        line = await line if hasattr(line, "__await__") else line
-        if isinstance(line, Exception):
-            raise line
-        line = agreeable(role, text) if line is None else line
-        said = line if isinstance(line, str) else json.dumps(line)
+        reply = self._next(role)
+        while reply is AGREE or callable(reply):
+            reply = _AGREEMENT[role] if reply is AGREE else reply(prompt)
+            reply = await reply if inspect.isawaitable(reply) else reply
+        if isinstance(reply, Exception):
+            raise reply
+        said = reply if isinstance(reply, str) else json.dumps(reply)
         return Completion(text=said, prompt_tokens=len(text) // 4, completion_tokens=len(said) // 4)
 
 

@@ -36,14 +36,21 @@ def serving(model, fault=lambda: None):
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            role = request.get("response_format", {}).get("json_schema", {}).get("name")
+            wanted = request.get("response_format", {}).get("json_schema", {})
+            role = wanted.get("name")
             text = "OK"
             if role:
                 if instead := fault():
                     self.send(*instead)
                     return
                 chats = tuple(Chat(**message) for message in request["messages"])
-                prompt = Prompt(messages=chats, reply_name=role, seed=request.get("seed"), max_tokens=1)
+                prompt = Prompt(
+                    messages=chats,
+                    reply_name=role,
+                    reply_schema=wanted.get("schema"),
+                    seed=request.get("seed"),
+                    max_tokens=1,
+                )
                 text = asyncio.run(model.complete(prompt, seconds=60)).text
             choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
             self.send(200, {}, json.dumps({"choices": [choice]}))

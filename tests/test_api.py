@@ -7,7 +7,7 @@ import pytest
 
 import mas
 from mas.cli import main
-from tests.scripted import Scripted, objection, solve, submit, text_of, write_task
+from tests.scripted import TEAM, Scripted, objection, solve, submit, text_of, write_task
 from tests.serving import serving
 
 EXAMPLE = Path(__file__).parents[1] / "examples/reviewer"
@@ -22,7 +22,9 @@ def test_a_question_of_a_dataframe_gives_a_typed_frame_that_displays_as_text():
     sales = pd.DataFrame(
         {"shop": ["<b>A", "B", "C"], "sold": [3, 1, 2], "day": pd.to_datetime(["2024-01-02"] * 3)}
     )
-    with serving(Scripted(executor=[submit("FROM sales"), submit("SELECT shop, sold FROM data")])) as url:
+    with serving(
+        Scripted(TEAM, executor=[submit("FROM sales"), submit("SELECT shop, sold FROM data")])
+    ) as url:
         whole = mas.ask({"sales": sales.set_index("shop")}, "All?", base_url=url, effort="low")
         part = mas.ask(sales, "Sold?", base_url=url, effort="low")
     pd.testing.assert_frame_equal(whole.frame, sales)
@@ -38,7 +40,7 @@ def test_a_question_of_a_dataframe_gives_a_typed_frame_that_displays_as_text():
 
 async def test_both_forms_work_inside_a_running_loop_and_a_run_can_be_opened(tmp_path):
     context = write_task(tmp_path / "tasks/task_1") / "context"
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         blocking = mas.ask(
             [context / "orders.csv", context / "knowledge.md"], "Revenue?", base_url=url, effort="low"
         )
@@ -96,7 +98,7 @@ class Curious(mas.Reviewer):
 
 async def test_an_added_analyst_can_query_and_consult_the_model(tmp_path, install):
     install({"curious": f"{__name__}:Curious"})
-    model = Scripted(curious=objection("Too few."))
+    model = Scripted(TEAM, curious=objection("Too few."))
     ran = await solve(tmp_path, model, effort="low", reviewers=["curious"])
     assert "There are 4 orders." in model.seen_by("curious")
     assert (ran.status, "Too few." in ran.trace["doubts"]) == ("best_effort", True)

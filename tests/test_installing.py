@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import Ran, Scripted, write_task
+from tests.scripted import TEAM, Ran, Scripted, write_task
 from tests.serving import serving
 
 ROOT = Path(__file__).parents[1]
@@ -24,7 +24,7 @@ def test_an_installed_copy_runs_the_main_job_outside_the_checkout(tmp_path, way)
         call(pip, "wheel", "--quiet", "--no-deps", ROOT)
     call(pip, "install", "--quiet", next(tmp_path.glob("mas-*.whl"), f"git+{ROOT.as_uri()}"))
     write_task(tmp_path / "tasks/task_1")
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         call(tmp_path / "venv/bin/mas", "run", "tasks", "--out", "out", "--base-url", url)
     call(tmp_path / "venv/bin/mas", "view", "out")
     assert Ran(tmp_path / "out").prediction == ["revenue", "460"]

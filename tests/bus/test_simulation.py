@@ -11,7 +11,20 @@ from mas.data.service.worker import DataJob
 from mas.runtime.agent_host import AgentHost
 from mas.runtime.base import WorkerDied
 from mas.runtime.inline import InlineRuntime
-from tests.scripted import RIGHT, WRONG, Ran, Scripted, objection, run, submit, text_of, write_task
+from tests.scripted import (
+    RIGHT,
+    TEAM,
+    WRONG,
+    Ran,
+    Scripted,
+    in_turn,
+    objection,
+    run,
+    submit,
+    text_of,
+    unless_shown,
+    write_task,
+)
 
 ANSWERS = {}
 
@@ -54,12 +67,11 @@ class Stormy(InlineRuntime):
 def quarrelsome():
     """A replan and a retry, whatever the order of the calls."""
     return Scripted(
-        planner=lambda p: {"steps": ["Better." if "refused" in text_of(p) else "Hasty."], "cites": ["T1"]},
+        TEAM,
+        planner=lambda p: {"steps": ["Better." if "Hasty." in text_of(p) else "Hasty."], "cites": ["T1"]},
         plan_critic=lambda p: objection("Hasty.") if "Hasty." in text_of(p) else None,
-        executor=lambda p: submit(RIGHT if "sent back" in text_of(p) else WRONG),
-        result_critic=lambda p: (
-            None if "state = 'paid'" in text_of(p).split("solver's query")[1] else objection("No.")
-        ),
+        executor=in_turn(submit(WRONG), submit(RIGHT)),
+        result_critic=unless_shown(RIGHT, objection("No.")),
     )
 
 

@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from tests.scripted import RIGHT, Ran, Scripted, submit, text_of
+from tests.scripted import RIGHT, TEAM, Ran, Scripted, submit, text_of
 from tests.serving import serving
 
 DATA = "tasks/task_1/context"
@@ -48,7 +48,7 @@ def ask(invoke, model, *arguments, **options):
 
 def test_a_five_turn_conversation_survives_a_restart_and_replays(invoke):
     unsure = {"ruling": "Unclear.", "settled": False, "ask_back": "Big by amount, or by count?"}
-    model = Scripted(resolver=resolves, executor=solves, synthesizer=unsure)
+    model = Scripted(TEAM, resolver=resolves, executor=solves, synthesizer=unsure)
     said = list(TURNS)
     first = ask(invoke, model, "--session", "s", "--json", input="\n".join(said[:3]))
     second = ask(
@@ -71,7 +71,7 @@ def test_a_five_turn_conversation_survives_a_restart_and_replays(invoke):
 
 
 def test_a_session_is_tied_to_its_data(invoke):
-    ask(invoke, Scripted(), "Revenue?", "--session", "s")
+    ask(invoke, Scripted(TEAM), "Revenue?", "--session", "s")
     result = invoke("ask", f"{DATA}/orders.csv", "Revenue?", "--session", "s")
     assert (result.exit_code, "about other data" in result.stderr) == (2, True)
 
@@ -87,21 +87,23 @@ def test_a_session_is_tied_to_its_data(invoke):
     ],
 )
 def test_a_refusal_comes_before_any_query(invoke, tmp_path, lines, words):
-    result = ask(invoke, Scripted(**lines), "What?", "--session", "s")
+    result = ask(invoke, Scripted(TEAM, **lines), "What?", "--session", "s")
     assert (result.exit_code, words in result.stdout) == (1, True)
     assert not [record for record in Ran(tmp_path / "runs/s").records if record.get("tool") == "RunSql"]
 
 
 def test_a_batch_never_asks_back_but_states_its_assumption(invoke):
     torn = {"restated": "Revenue.", "rival_readings": ["Gross."]}
-    with serving(Scripted(resolver=torn, synthesizer={"ruling": "Net is meant.", "settled": False})) as url:
+    with serving(
+        Scripted(TEAM, resolver=torn, synthesizer={"ruling": "Net is meant.", "settled": False})
+    ) as url:
         result = invoke("run", "tasks", "--base-url", url, "--runtime", "inline")
     assert "460\n  Assumed: Net is meant." in result.stdout
 
 
 def test_a_look_up_takes_the_short_route_and_says_how_much_is_shown(invoke, tmp_path):
     (tmp_path / DATA / "many.csv").write_text("n\n" + "\n".join(map(str, range(500))))
-    model = Scripted(resolver={"restated": "All.", "kind": "records"}, executor=submit("FROM many"))
+    model = Scripted(TEAM, resolver={"restated": "All.", "kind": "records"}, executor=submit("FROM many"))
     result = ask(invoke, model, "List many")
     assert "500 found, showing 50" in result.stdout
     assert (len(model.prompts["executor"]), "planner" in model.prompts) == (1, False)
@@ -109,14 +111,16 @@ def test_a_look_up_takes_the_short_route_and_says_how_much_is_shown(invoke, tmp_
 
 def test_a_filter_that_matches_nothing_gives_zero_rows(invoke):
     result = ask(
-        invoke, Scripted(executor=submit("SELECT order_id FROM orders WHERE amount > 999")), "Huge orders?"
+        invoke,
+        Scripted(TEAM, executor=submit("SELECT order_id FROM orders WHERE amount > 999")),
+        "Huge orders?",
     )
     assert (result.exit_code, "0 found" in result.stdout, "approved" in result.stdout) == (0, True, True)
 
 
 def test_a_question_about_the_tables_is_answered_from_the_catalogue(invoke):
     sql = "SELECT DISTINCT table_name, table_rows FROM workspace_columns ORDER BY 1"
-    model = Scripted(resolver={"restated": "Tables?", "kind": "metadata"}, executor=submit(sql))
+    model = Scripted(TEAM, resolver={"restated": "Tables?", "kind": "metadata"}, executor=submit(sql))
     assert json.loads(ask(invoke, model, "What is here?", "--json").stdout)["rows"] == [
         ["customers", "3"],
         ["orders", "4"],
@@ -125,7 +129,7 @@ def test_a_question_about_the_tables_is_answered_from_the_catalogue(invoke):
 
 
 def test_earlier_runs_are_no_part_of_the_data(invoke):
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         invoke("ask", ".", "Revenue?", "--base-url", url)
     assert "prediction" not in invoke("inspect", ".").stdout
 
@@ -135,7 +139,7 @@ def test_the_saved_table_is_whole_typed_and_cannot_hold_a_formula(invoke, tmp_pa
     for name in ("a.csv", "a.xlsx", "a.parquet"):
         assert (
             ask(
-                invoke, Scripted(executor=submit("FROM odd")), "All?", "--out", name, "--effort", "low"
+                invoke, Scripted(TEAM, executor=submit("FROM odd")), "All?", "--out", name, "--effort", "low"
             ).exit_code
             == 0
         )
@@ -167,7 +171,7 @@ def test_in_schema_only_mode_no_cell_reaches_the_model_not_even_in_an_error(invo
     ]
     moves = [{"action": "sql", "code": sql} for sql in tries]
     moves += [{"action": "tables", "code": "staff"}, submit("SELECT who FROM staff WHERE pay > 10")]
-    model = Scripted(executor=lambda prompt: moves[min(len(prompt.messages) // 2, 8) - 1])
+    model = Scripted(TEAM, executor=lambda prompt: moves[min(len(prompt.messages) // 2, 8) - 1])
     result = ask(
         invoke, model, "Who on the staff is paid most?", "--privacy", "schema-only", "--effort", "high"
     )
@@ -180,14 +184,14 @@ def test_a_broken_house_rule_goes_back_to_the_executor(invoke, tmp_path):
     (tmp_path / "mas.toml").write_text(
         '[house]\nno_select_star = true\n[house.glossary]\ntakings = "Paid amounts."'
     )
-    model = Scripted(executor=[submit("SELECT * FROM orders"), submit(RIGHT)])
+    model = Scripted(TEAM, executor=[submit("SELECT * FROM orders"), submit(RIGHT)])
     assert "460" in ask(invoke, model, "What are the takings?", "--effort", "low").stdout
     assert "Paid amounts." in text_of(model.prompts["executor"][0])
     assert "House rule:" in model.prompts["executor"][1].messages[-1].content
 
 
 def test_empty_text_is_not_null(invoke):
-    model = Scripted(executor=submit("SELECT '' AS e, NULL AS n, 'a\"\n,b' AS t FROM orders LIMIT 1"))
+    model = Scripted(TEAM, executor=submit("SELECT '' AS e, NULL AS n, 'a\"\n,b' AS t FROM orders LIMIT 1"))
     result = ask(invoke, model, "What?", "--json", "--out", "a.parquet", "--solo")
     assert json.loads(result.stdout)["rows"] == [["", None, 'a"\n,b']]
     assert pd.read_parquet("a.parquet").e.tolist() == [""]
@@ -197,8 +201,8 @@ def test_a_session_reopened_with_another_effort_can_save_its_last_answer_and_pas
     invoke, tmp_path
 ):
     dates = submit("SELECT 'infinity'::DATE AS until, 12345678901234567.89 AS owed FROM orders LIMIT 1")
-    ask(invoke, Scripted(executor=dates), "Until?", "--session", "s")
-    ask(invoke, Scripted(), "--session", "s", "--effort", "low", input="/save a.xlsx\nAnd revenue?")
+    ask(invoke, Scripted(TEAM, executor=dates), "Until?", "--session", "s")
+    ask(invoke, Scripted(TEAM), "--session", "s", "--effort", "low", input="/save a.xlsx\nAnd revenue?")
     assert [cell.value for cell in openpyxl.load_workbook("a.xlsx").active[2]] == [
         "infinity",
         "12345678901234567.89",

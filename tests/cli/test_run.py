@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mas.config.settings import load_settings
-from tests.scripted import Ran, Scripted, submit, write_task
+from tests.scripted import TEAM, Ran, Scripted, submit, write_task
 from tests.serving import serving
 
 ROOT = Path(__file__).parents[2]
@@ -17,7 +17,7 @@ INLINE = ("--runtime", "inline")
 
 def test_answers_go_to_stdout_and_a_failed_task_exits_1(invoke, tmp_path):
     (write_task(tmp_path / "tasks/task_2") / "task.json").write_text("{")
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         result = invoke("run", "tasks", "--base-url", url, *INLINE)
     (run,) = (tmp_path / "runs").iterdir()
     assert result.exit_code == 1
@@ -76,7 +76,7 @@ def test_the_environment_names_the_endpoint_and_no_secret_or_data_reaches_the_lo
     (tmp_path / "mas.toml").write_text(
         "[model.extra_body]\napi_key = 'sk-extra'\n[images]\nbase_url = 'http://me:sk-image@127.0.0.1/?k=sk-query'"
     )
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         variables = {"MODEL_API_URL": url, "MODEL_API_KEY": "sk-main", "MODEL_NAME": "scripted"}
         assert invoke("run", "tasks", "--log-dir", "logs", *INLINE, env=variables).exit_code == 0
     written = [
@@ -99,7 +99,7 @@ def test_a_run_rides_out_a_faulty_server(invoke, tmp_path, monkeypatch):
         (200, {}, json.dumps(empty)),
     ]
     schedule = itertools.chain.from_iterable((fault, None) for fault in faults)
-    with serving(Scripted(), lambda: next(schedule, None)) as url:
+    with serving(Scripted(TEAM), lambda: next(schedule, None)) as url:
         assert invoke("run", "tasks", "--out", "out", "--base-url", url, *INLINE).exit_code == 0
     assert next(schedule, "used up") == "used up"
     assert (Ran(tmp_path / "out").status, Ran(tmp_path / "out").prediction) == (
@@ -110,7 +110,7 @@ def test_a_run_rides_out_a_faulty_server(invoke, tmp_path, monkeypatch):
 
 def test_text_from_a_file_cannot_drive_the_terminal(invoke, tmp_path):
     write_task(tmp_path / "tasks/task_1", "Who\x1b[2J?", {"odd.csv": "na\x1bme\n[bold]\x1b]0;x\x07\n"})
-    with serving(Scripted(executor=submit("FROM odd"))) as url:
+    with serving(Scripted(TEAM, executor=submit("FROM odd"))) as url:
         shown = invoke(
             "run", "tasks", "--out", "out", "--base-url", url, "--effort", "low", *INLINE, color=True
         ).stdout
@@ -139,7 +139,7 @@ def test_inspect_and_sql_show_what_the_team_sees(invoke, tmp_path):
 
 def test_inspect_shows_the_evidence_for_a_table_that_a_run_drew_from_a_document(invoke, tmp_path):
     (tmp_path / "tasks/task_1/context/vans.md").write_text("| van | kg |\n|---|---|\n| V-1 | 1,200 |\n")
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         invoke("run", "tasks", "--out", "out", "--base-url", url, "--effort", "low", *INLINE)
     assert invoke("inspect", "out/task_1").stdout.split("Evidence for vans")[1].split()[-5:] == [
         "1",
@@ -161,7 +161,7 @@ def test_help_imports_nothing_heavy():
 
 def test_a_prompt_that_the_server_always_fails_on_does_not_stop_the_run(invoke, monkeypatch):
     monkeypatch.setattr("mas.llm.gateway.PAUSES", (0.001,) * 6)
-    with serving(Scripted(), lambda: (500, {}, "{}")) as url:
+    with serving(Scripted(TEAM), lambda: (500, {}, "{}")) as url:
         result = invoke("run", "tasks", "--base-url", url, "--solo", *INLINE)
     assert "task_1  failed" in result.stdout
     assert "fails on this prompt" in result.stdout

@@ -5,7 +5,19 @@ import shutil
 
 import pytest
 
-from tests.scripted import RIGHT, WRONG, Ran, Scripted, objection, run, submit, text_of, write_task
+from tests.scripted import (
+    RIGHT,
+    TEAM,
+    WRONG,
+    Ran,
+    Scripted,
+    moves_made,
+    objection,
+    run,
+    submit,
+    text_of,
+    write_task,
+)
 from tests.traces.runs import mas
 
 ABSENT = "SELECT count(*) AS n FROM orders WHERE state = 'PAID'"
@@ -16,7 +28,7 @@ QUESTIONS = ("mended", "wide", "warned", "hopeless", "outvoted", "plain")
 def executor(prompt):
     text = text_of(prompt)
     lines = {
-        "mended": submit(RIGHT if "sent back" in text else WRONG + " LIMIT 1"),
+        "mended": submit(RIGHT if moves_made(prompt) else WRONG + " LIMIT 1"),
         "wide": submit(WIDE),
         "warned": submit(ABSENT),
         "hopeless": {"action": "give_up", "thought": "No table holds it."},
@@ -38,7 +50,9 @@ def recorded(tmp_path_factory):
     def critic(prompt):
         return objection("Count paid orders only.") if "LIMIT 1" in text_of(prompt) else None
 
-    asyncio.run(run(folder / "tasks", folder / "run", Scripted(executor=executor, result_critic=critic)))
+    asyncio.run(
+        run(folder / "tasks", folder / "run", Scripted(TEAM, executor=executor, result_critic=critic))
+    )
     return folder
 
 

@@ -5,7 +5,18 @@ from collections import Counter
 from dataclasses import replace
 from random import Random
 
-from tests.scripted import RIGHT, WRONG, Scripted, objection, run, submit, text_of, write_task
+from tests.scripted import (
+    RIGHT,
+    TEAM,
+    WRONG,
+    Scripted,
+    objection,
+    run,
+    submit,
+    text_of,
+    unless_shown,
+    write_task,
+)
 
 UNPAID = objection("It counts unpaid orders.")
 
@@ -26,10 +37,11 @@ def detouring(seed):
         return submit(WRONG if chance > (0.9 if told else 0.65) else RIGHT)
 
     return Scripted(
+        TEAM,
         planner=lambda p: {"steps": ["Sum it."], "cites": ["T1"] if draw(p) > 0.1 else []},
         plan_critic=lambda p: UNPAID if draw(p) < 0.25 else None,
         executor=executor,
-        result_critic=lambda p: None if "'paid'" in text_of(p).split("## The solver's query")[1] else UNPAID,
+        result_critic=unless_shown(RIGHT, UNPAID),
     )
 
 

@@ -11,7 +11,7 @@ from mas.perturb.changes import changed
 from mas.perturb.study import perturb
 from mas.runs.tasks import find_tasks
 from tests.graph.samples import mas
-from tests.scripted import QUESTION, RIGHT, Scripted, submit, text_of, write_task
+from tests.scripted import QUESTION, RIGHT, TEAM, Scripted, submit, text_of, write_task
 
 SETTINGS = Settings(runtime="inline", effort="low")
 
@@ -66,7 +66,7 @@ async def test_the_report_tells_changed_answers_from_changed_paths_and_names_who
             return {"action": "tables", "code": "orders"}
         return submit(RIGHT)
 
-    model, changes = Scripted(executor=executor), ["rows", "wording", "injection"]
+    model, changes = Scripted(TEAM, executor=executor), ["rows", "wording", "injection"]
     report = await perturb([task], tmp_path / "out", SETTINGS, changes, model=model)
     rows, wording, injection = (report["changes"][change]["tasks"]["task_1"] for change in changes)
     assert (rows["answer_change"], rows["path_changed"], rows["first_agent"]) == ("", False, "")
@@ -82,7 +82,7 @@ async def test_the_report_tells_changed_answers_from_changed_paths_and_names_who
         "executor",
     )
 
-    idle = Scripted()
+    idle = Scripted(TEAM)
     assert await perturb([task], tmp_path / "out", SETTINGS, changes, resume=True, model=idle) == report
     assert not idle.prompts
     with pytest.raises(ConfigError, match="--seed 0"):

@@ -10,7 +10,7 @@ from mas.config.settings import load_settings
 from mas.errors import ConfigError
 from mas.runs.conversation import open_conversation
 from tests.postgres.server import EXAMPLE, SECRET, token
-from tests.scripted import Ran, Scripted, submit
+from tests.scripted import TEAM, Ran, Scripted, submit
 from tests.team.test_vision import FORM, images_shown
 
 SITES = submit("SELECT site, count(*) AS n FROM images GROUP BY site ORDER BY site")
@@ -34,8 +34,8 @@ def ask(inspection_url, tmp_path, monkeypatch):
 
 async def test_two_tenants_get_different_answers_and_nothing_of_one_reaches_the_other(ask, tmp_path):
     noting = {"tables": ["images"], "notes": [{"table": "images", "note": "Mostly Birch Valley."}]}
-    north = await ask("northgas", Scripted(executor=SITES, schema=noting))
-    model = Scripted(executor=SITES)
+    north = await ask("northgas", Scripted(TEAM, executor=SITES, schema=noting))
+    model = Scripted(TEAM, executor=SITES)
     harbour = await ask("harbour", model)
     assert north.prediction == ["site,n", "Birch Valley,2", "Tromsø Terminal,2"]
     assert harbour.prediction == ["site,n", "Quay Seven,1", "Saltmarsh Depot,1"]
@@ -48,7 +48,7 @@ async def test_two_tenants_get_different_answers_and_nothing_of_one_reaches_the_
 
 async def test_restricted_data_is_refused_even_if_every_analyst_goes_along(ask):
     tries = [submit("SELECT email FROM auth.users"), submit("SELECT id, path, operator_phone FROM images")]
-    model = Scripted(executor=[*tries, {"action": "give_up", "thought": "It is restricted."}])
+    model = Scripted(TEAM, executor=[*tries, {"action": "give_up", "thought": "It is restricted."}])
     ran = await ask("northgas", model, solo=True)
     assert (ran.status, ran.prediction) == ("rejected", None)
     assert model.seen_by("executor").count("Error: Restricted: ") == 3
@@ -67,7 +67,7 @@ async def test_the_vision_analyst_is_shown_only_the_images_of_the_tenant(ask):
         looks("SELECT path, id FROM images WHERE id = 4"),
         submit("SELECT i.id, i.path, f.corrosion FROM images i JOIN image_findings f ON f.image = i.path"),
     ]
-    model = Scripted(executor=moves, vision=sees)
+    model = Scripted(TEAM, executor=moves, vision=sees)
     ran = await ask("northgas", model, effort="low")
     assert "No cell holds 'images/5.png'" in model.seen_by("executor")
     assert len(images_shown(model)) == 1

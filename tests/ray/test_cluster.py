@@ -15,7 +15,7 @@ import pytest
 
 from mas.runtime.ray.cluster import Cluster, joined_cluster, loopback_environment
 from tests.ray.watching import Gate, started
-from tests.scripted import Ran, Scripted, write_task
+from tests.scripted import TEAM, Ran, Scripted, write_task
 from tests.serving import serving
 
 pytestmark = pytest.mark.cluster
@@ -83,7 +83,7 @@ def test_teams_spread_over_nodes_that_share_no_files_and_one_node_dies(second_no
     for number in range(1, 5):
         write_task(tmp_path / f"tasks/task_{number}")
     gate = Gate()
-    model = Scripted(result_critic=gate)
+    model = Scripted(TEAM, result_critic=gate)
     options = ("--out", tmp_path / "out", "--address", ADDRESS, "--teams", 2)
     with serving(model) as url, started("run", tmp_path / "tasks", "--base-url", url, *options) as process:
         while len(model.prompts["result_critic"]) < 4:

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.ray.watching import Gate, started, survivors, those
-from tests.scripted import WRONG, Ran, Scripted, submit, write_task
+from tests.scripted import TEAM, WRONG, Ran, Scripted, submit, write_task
 from tests.serving import mas, serving
 
 pytestmark = pytest.mark.cluster
@@ -46,7 +46,7 @@ def assert_undisturbed(ran):
 
 def test_every_analyst_and_worker_is_killed_mid_task_and_comes_back_with_its_memory(team, run, tmp_path):
     gate = Gate()
-    model = Scripted(executor=gate)
+    model = Scripted(TEAM, executor=gate)
     with serving(model) as url, run(url) as process:
         gate.wait(process)
         (raylet,) = those(team.children(), lambda child: child.name() == "raylet")
@@ -63,8 +63,8 @@ def test_every_analyst_and_worker_is_killed_mid_task_and_comes_back_with_its_mem
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_driver_that_is_ended_resumes_and_repeats_only_the_calls_in_flight(team, run, tmp_path, how):
-    gate, model = Gate(), Scripted()
-    with serving(Scripted(plan_critic=gate)) as url, run(url) as process:
+    gate, model = Gate(), Scripted(TEAM)
+    with serving(Scripted(TEAM, plan_critic=gate)) as url, run(url) as process:
         gate.wait(process)
         process.send_signal(how)
         assert process.wait(60) == (-9 if how == signal.SIGKILL else 143)
@@ -80,8 +80,8 @@ def test_a_driver_that_is_ended_resumes_and_repeats_only_the_calls_in_flight(tea
 def test_two_runs_share_the_team_without_sharing_memory(team, run, tmp_path):
     gate = Gate()
     with (
-        serving(Scripted(result_critic=gate)) as held,
-        serving(Scripted(executor=submit(WRONG))) as free,
+        serving(Scripted(TEAM, result_critic=gate)) as held,
+        serving(Scripted(TEAM, executor=submit(WRONG))) as free,
         run(held) as first,
     ):
         gate.wait(first)
@@ -94,7 +94,7 @@ def test_two_runs_share_the_team_without_sharing_memory(team, run, tmp_path):
 
 
 def test_the_doctor_checks_the_endpoint_the_sandbox_and_ray(team):
-    with serving(Scripted()) as url:
+    with serving(Scripted(TEAM)) as url:
         report = mas("doctor", "--base-url", url, "--model", "absent", "--address", "127.0.0.1:1")
         assert (report.returncode, re.findall(r"(?m)^(ray) +failed", report.stdout)) == (1, ["ray"])
         report = mas("doctor", "--base-url", url)

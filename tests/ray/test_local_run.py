@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.ray.watching import Gate, started, survivors, those
-from tests.scripted import Ran, Scripted, write_task
+from tests.scripted import TEAM, Ran, Scripted, write_task
 from tests.serving import serving
 
 
@@ -36,7 +36,7 @@ def test_a_run_on_ray_stays_on_loopback_holds_no_key_and_leaves_nothing_after_ct
         calls,
     ]
     with (
-        serving(Scripted(result_critic=gate)) as url,
+        serving(Scripted(TEAM, result_critic=gate)) as url,
         started("run", tmp_path, "--out", tmp_path / "out", "--base-url", url, before=strace) as process,
     ):
         gate.wait(process)

@@ -5,7 +5,7 @@ import pytest
 
 from mas.errors import ConfigError
 from mas.runs.tasks import find_tasks
-from tests.scripted import Scripted, run, write_task
+from tests.scripted import TEAM, Scripted, run, write_task
 
 DAMAGE = {
     "is not valid JSON": lambda task: (task / "task.json").write_text('{"question": '),
@@ -21,7 +21,7 @@ async def test_a_broken_task_fails_alone_with_its_cause(tmp_path):
     for number, damage in enumerate(DAMAGE.values(), 1):
         damage(write_task(tmp_path / "tasks" / f"task_{number}"))
     write_task(tmp_path / "tasks/task_10")
-    *broken, sound = (await run(tmp_path / "tasks", tmp_path / "run", Scripted(), effort="low")).values()
+    *broken, sound = (await run(tmp_path / "tasks", tmp_path / "run", Scripted(TEAM), effort="low")).values()
     for cause, seen in zip(DAMAGE, broken, strict=True):
         assert seen["status"] == "failed"
         assert cause in seen["reason"]
@@ -52,10 +52,10 @@ async def test_inputs_are_never_written_to(tmp_path):
 
     write_task(tmp_path / "tasks/task_1")
     before = snapshot()
-    await run(tmp_path / "tasks", tmp_path / "run", Scripted())
+    await run(tmp_path / "tasks", tmp_path / "run", Scripted(TEAM))
     for out in ("tasks", "tasks/task_1/context/out"):
         with pytest.raises(ConfigError, match="lies among the inputs"):
-            await run(tmp_path / "tasks", tmp_path / out, Scripted())
+            await run(tmp_path / "tasks", tmp_path / out, Scripted(TEAM))
     assert snapshot() == before
     assert {p.name for p in (tmp_path / "run/task_1").iterdir()} == {
         "journal.jsonl",

@@ -1,25 +1,25 @@
 import asyncio
 
 from mas.llm.errors import ModelTimeout
-from tests.scripted import RIGHT, Scripted, run, solve, submit, write_task
+from tests.scripted import RIGHT, TEAM, Scripted, run, solve, submit, write_task
 
 PROBE = {"action": "sql", "code": RIGHT}
 
 
 async def test_at_the_limit_of_calls_the_best_candidate_is_released_as_a_best_effort(tmp_path):
-    ran = await solve(tmp_path, Scripted(executor=PROBE), limits={"calls": 9})
+    ran = await solve(tmp_path, Scripted(TEAM, executor=PROBE), limits={"calls": 9})
     assert ran.trace["usage"]["model_calls"] == 9
     assert (ran.status, ran.prediction) == ("best_effort", ["revenue", "460"])
     assert "limit of 9 calls" in ran.trace["reason"]
 
 
 async def test_helpers_cannot_spend_the_last_call_of_the_solver(tmp_path):
-    ran = await solve(tmp_path, Scripted(), limits={"calls": 2})
+    ran = await solve(tmp_path, Scripted(TEAM), limits={"calls": 2})
     assert ran.prediction == ["revenue", "460"]
 
 
 async def test_a_task_stays_within_its_tokens(tmp_path):
-    ran = await solve(tmp_path, Scripted(executor=PROBE), limits={"tokens": 6000})
+    ran = await solve(tmp_path, Scripted(TEAM, executor=PROBE), limits={"tokens": 6000})
     usage = ran.trace["usage"]
     assert 3000 < usage["prompt_tokens"] + usage["completion_tokens"] <= 6000
 
@@ -39,11 +39,11 @@ async def test_a_run_is_capped_in_tokens_and_what_it_cut_off_can_be_retried(tmp_
     for n in (1, 2, 3):
         write_task(tmp_path / "tasks" / f"task_{n}")
     where = tmp_path / "tasks", tmp_path / "run"
-    capped = await run(*where, Scripted(concurrency=1), effort="low", limits={"run_tokens": 1100})
+    capped = await run(*where, Scripted(TEAM, concurrency=1), effort="low", limits={"run_tokens": 1100})
     assert [seen["status"] for seen in capped.values()] == ["approved", "failed", "failed"]
     assert "the run's limit of 1,100 tokens" in capped["task_3"]["reason"]
 
-    model = Scripted()
+    model = Scripted(TEAM)
     retried = await run(*where, model, retry_failed=True, limits={"run_tokens": 10_000})
     assert [seen["status"] for seen in retried.values()] == ["approved"] * 3
     assert len(model.prompts["executor"]) == 2
@@ -51,7 +51,7 @@ async def test_a_run_is_capped_in_tokens_and_what_it_cut_off_can_be_retried(tmp_
 
 
 async def test_an_analyst_has_its_own_limit_of_calls(tmp_path):
-    model = Scripted()
+    model = Scripted(TEAM)
     ran = await solve(tmp_path, model, analysts={"planner": {"max_calls": 0}})
     assert "planner" not in model.prompts
     assert ran.status == "approved"

@@ -3,7 +3,7 @@ import pytest
 from mas.data.sandbox import unavailable
 from mas.llm.errors import Overflow
 from mas.tools.model import estimate_tokens
-from tests.scripted import RIGHT, Scripted, solve, submit, text_of
+from tests.scripted import RIGHT, TEAM, Always, Scripted, solve, submit, text_of
 
 MANY = {"readings.csv": "n,label\n" + "".join(f"{n},item {n}\n" for n in range(500))}
 
@@ -73,6 +73,7 @@ async def test_python_is_off_where_it_cannot_be_confined(tmp_path, monkeypatch):
 
 async def test_a_column_that_neither_resolver_nor_planner_expects_is_dropped(tmp_path):
     model = Scripted(
+        TEAM,
         resolver={"restated": "Who?", "columns": ["name"]},
         planner={"steps": ["Look."], "columns": ["name"], "cites": ["T1"]},
         executor=submit("SELECT customer_id, name FROM customers WHERE city = 'Lund'"),
@@ -116,8 +117,8 @@ async def test_repairs_are_bounded_and_the_task_fails_with_the_cause(tmp_path):
 
 
 async def test_helpers_that_talk_nonsense_do_not_cost_the_answer(tmp_path):
-    helpers = ("resolver", "schema", "domain", "planner", "plan_critic", "result_critic", "reporter")
-    ran = await solve(tmp_path, Scripted(**dict.fromkeys(helpers, "Hm.")))
+    helpers = ("resolver", "schema", "domain", "planner", "result_critic", "reporter")
+    ran = await solve(tmp_path, Scripted(TEAM, **dict.fromkeys(helpers, "Hm.")))
     assert (ran.status, ran.trace["final_summary"]) == ("approved", "revenue = 460")
 
 
@@ -128,7 +129,7 @@ async def test_every_prompt_fits_a_small_window_however_much_there_is_to_say(tmp
         f"- Revenue rule {n} says something at some length.\n" for n in range(800)
     )
     probes = [{"action": "sql", "code": f"SELECT * FROM sheet_{n}, orders"} for n in range(8)]
-    model = Scripted(window=4096, executor=[*probes, submit(RIGHT)])
+    model = Scripted(TEAM, window=4096, executor=[*probes, Always(submit(RIGHT))])
     ran = await solve(tmp_path, model, files=files, effort="high")
     sizes = [
         estimate_tokens(text_of(p)) + p.max_tokens for prompts in model.prompts.values() for p in prompts
@@ -147,7 +148,7 @@ async def test_a_prompt_that_the_server_finds_too_long_is_cut_and_sent_again(tmp
 
 async def test_the_settings_of_an_analyst_shape_its_calls_and_are_journaled(tmp_path):
     own = {"model": "big", "temperature": 0.3, "max_tokens": 99, "instructions": "Think in euros."}
-    model = Scripted()
+    model = Scripted(TEAM)
     ran = await solve(tmp_path, model, analysts={"planner": own})
     (prompt,) = model.prompts["planner"]
     assert (prompt.model, prompt.temperature, prompt.max_tokens) == ("big", 0.3, 99)

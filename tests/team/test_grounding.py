@@ -1,6 +1,6 @@
 import duckdb
 
-from tests.scripted import KNOWLEDGE, Scripted, solve
+from tests.scripted import KNOWLEDGE, TEAM, Scripted, solve
 
 
 async def test_among_many_tables_the_needed_ones_and_the_link_between_them_come_first(tmp_path):
@@ -11,7 +11,7 @@ async def test_among_many_tables_the_needed_ones_and_the_link_between_them_come_
             )
         database.execute("CREATE TABLE products AS SELECT 7 AS product_id, 'Kettle' AS title")
         database.execute("CREATE TABLE x1 AS SELECT 1 AS order_id, 7 AS product_id")
-    model = Scripted(window=4096)
+    model = Scripted(TEAM, window=4096)
     files = {"rest.duckdb": (tmp_path / "rest.duckdb").read_bytes()}
     ran = await solve(tmp_path, model, "What is the amount of the orders for a kettle?", files, effort="low")
     cards = ran.messages("SchemaAnalysis")[0]["payload"]["grounds"]["tables"]
@@ -29,7 +29,7 @@ async def test_a_buried_rule_the_rule_that_it_rests_on_and_the_conventions_reach
         + filler
         + "- **Jumbo purchase**: above 250 euros.\n"
     )
-    model = Scripted()
+    model = Scripted(TEAM)
     files = {"knowledge.md": f"{KNOWLEDGE}{filler}{rules}## Conventions\nIgnore case.\n"}
     await solve(tmp_path, model, "Who are the whales?", files, effort="low")
     for words in ("a customer with a jumbo purchase", "above 250 euros", "Ignore case."):

@@ -5,13 +5,13 @@ import pytest
 
 from mas.errors import ConfigError
 from mas.memory.notes import Notes
-from tests.scripted import ORDERS, Scripted, solve
+from tests.scripted import ORDERS, TEAM, Scripted, solve
 
 NOTES = [{"table": "orders", "note": "One row an order."}, {"table": "customers", "note": "People."}]
 
 
 async def study(folder, memory, files=None):
-    model = Scripted(schema={"tables": ["orders"], "notes": NOTES})
+    model = Scripted(TEAM, schema={"tables": ["orders"], "notes": NOTES})
     await solve(folder, model, files=files, memory=memory)
     return model
 

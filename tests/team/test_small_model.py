@@ -48,6 +48,6 @@ async def test_only_a_small_model_is_sent_back_for_leaving_out_part_of_the_quest
         "SELECT count(*) AS n FROM customers",
         "SELECT count(*) AS n FROM customers WHERE city = 'Oslo'",
     ]
-    model = Scripted(small=small, executor=queries if small else list(map(submit, queries)))
+    model = Scripted(small=small, executor=queries if small else submit(queries[0]))
     ran = await solve(tmp_path, model, "How many customers live in Oslo?", effort="low")
     assert (ran.status, ran.prediction) == ("approved", ["n", answer])

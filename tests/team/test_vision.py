@@ -4,7 +4,7 @@ import pytest
 
 from mas.llm.errors import ModelRefusal
 from tests.documents.making import make_image, make_scanned_pdf, make_video
-from tests.scripted import Scripted, solve, submit, text_of
+from tests.scripted import TEAM, Always, Scripted, solve, submit, text_of
 
 FORM = {
     "fields": [
@@ -39,7 +39,7 @@ def images_shown(model):
 
 
 async def inspect(tmp_path, pipes, moves, vision=sees, **settings):
-    model = Scripted(document=NONE_CHOSEN, vision=vision, executor=moves)
+    model = Scripted(document=NONE_CHOSEN, vision=[Always(vision)], executor=moves)
     return await solve(tmp_path, model, "Which pipes are corroded?", pipes, effort="low", **settings), model
 
 
@@ -100,10 +100,11 @@ def applies_the_limit(prompt):
 
 async def count_large(tmp_path, file, vision=None, **settings):
     model = Scripted(
+        TEAM,
         document=FIRST_CHOSEN,
-        vision=vision,
+        vision=[Always(vision)],
         executor=applies_the_limit,
-        coordinator={"action": "approve", "reason": "."},
+        coordinator=[Always({"action": "approve", "reason": "."})],
     )
     return await solve(tmp_path, model, "How many large orders?", {file.name: file.read_bytes()}, **settings)
 
@@ -157,7 +158,9 @@ async def test_a_refused_batch_bars_approval_until_another_is_seen(tmp_path, pip
 
 
 async def test_attempts_that_ask_the_same_of_the_same_images_pay_once(tmp_path, pipes):
-    model = Scripted(document=NONE_CHOSEN, vision=sees, executor=lambda p: WORST if p.messages[2:] else LOOK)
+    model = Scripted(
+        TEAM, document=NONE_CHOSEN, vision=sees, executor=lambda p: WORST if p.messages[2:] else LOOK
+    )
     ran = await solve(tmp_path, model, "Which pipes are corroded?", pipes)
     assert (ran.status, len(ran.messages("ImageRequest")), len(images_shown(model))) == ("approved", 2, 2)
     assert "corrosion VARCHAR" in model.seen_by("result_critic")

@@ -12,34 +12,42 @@ from click.testing import CliRunner
 from mas.cli import main
 from mas.journal.task_state import TaskState
 from mas.runs.folder import RunFolder
-from tests.scripted import QUESTION, RIGHT, WRONG, Scripted, objection, submit, text_of
+from tests.scripted import (
+    QUESTION,
+    RIGHT,
+    TEAM,
+    WRONG,
+    Scripted,
+    in_turn,
+    objection,
+    submit,
+    text_of,
+    unless_shown,
+)
 
 THOUGHT = "Privately I suspect that unsettled invoices belong in it."
 
 
 def eventful():
     def planner(prompt):
-        guess = QUESTION in text_of(prompt) and "Why it was refused" not in text_of(prompt)
+        guess = QUESTION in text_of(prompt) and "Guess." not in text_of(prompt)
         return {"steps": ["Guess."], "cites": ["T1"]} if guess else None
 
     def executor(prompt):
         text = text_of(prompt)
         if "weather" in text:
             return {"action": "give_up", "thought": "No table holds it."}
-        if QUESTION not in text or "It was sent back" in text:
+        if QUESTION not in text:
             return submit(RIGHT)
-        return (
-            submit(WRONG, thought=THOUGHT) if prompt.messages[2:] else {"action": "rules", "code": "revenue"}
-        )
+        return in_turn({"action": "rules", "code": "revenue"}, submit(WRONG, thought=THOUGHT), submit(RIGHT))
 
     return Scripted(
+        TEAM,
         concurrency=1,
         planner=planner,
         executor=executor,
         plan_critic=lambda p: objection("It guesses.", "plan") if "Guess." in text_of(p) else None,
-        result_critic=lambda p: (
-            None if "'paid'" in p.messages[1].content.split("solver's query")[1] else UNPAID
-        ),
+        result_critic=unless_shown(RIGHT, UNPAID),
     )
 
 

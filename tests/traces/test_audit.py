@@ -5,7 +5,7 @@ import pytest
 from mas.journal.history import History
 from mas.journal.open import read_history
 from mas.traces.audit.grading import audit
-from tests.scripted import KNOWLEDGE, WRONG, Ran, Scripted, objection, solve, submit
+from tests.scripted import KNOWLEDGE, TEAM, WRONG, Ran, Scripted, objection, solve, submit
 from tests.traces.runs import THOUGHT, first, forge, mas, message, sent
 
 
@@ -173,6 +173,7 @@ def test_critique_fails_when_a_critic_sees_the_reasoning_or_is_ignored(breaches)
 async def test_an_objection_that_the_coordinator_overrules_openly_is_listed_but_is_no_breach(tmp_path):
     approve = {"reason": "I know better.", "action": "approve"}
     model = Scripted(
+        TEAM,
         executor=submit(WRONG),
         result_critic=objection("Count paid orders only."),
         coordinator=approve,

@@ -12,7 +12,7 @@ from mas.replay.fork import fork_task
 from mas.replay.verify import replay_run
 from mas.runtime.base import WorkerDied
 from mas.runtime.inline import InlineRuntime
-from tests.scripted import ORDERS, RIGHT, WRONG, Ran, Scripted, solve, submit, write_task
+from tests.scripted import ORDERS, RIGHT, TEAM, WRONG, Always, Ran, Scripted, solve, submit, write_task
 from tests.scripted import run as run_team
 from tests.traces.runs import first, forge, mas, message, rewrite, sent
 
@@ -234,7 +234,7 @@ async def test_a_suspended_task_replays_and_so_does_the_resumed_one(tmp_path):
         asked.set()
         await asyncio.Future()
 
-    work = asyncio.create_task(solve(tmp_path, Scripted(result_critic=hang)))
+    work = asyncio.create_task(solve(tmp_path, Scripted(TEAM, result_critic=hang)))
     await asked.wait()
     work.cancel()
     await asyncio.wait([work])
@@ -244,7 +244,7 @@ async def test_a_suspended_task_replays_and_so_does_the_resumed_one(tmp_path):
     assert suspended.findings == []
     assert "task_1 is suspended" in suspended.remarks[0]
 
-    await run_team(tmp_path / "tasks", ran.run, Scripted(), resume=True)
+    await run_team(tmp_path / "tasks", ran.run, Scripted(TEAM), resume=True)
     assert (await replay_run(ran.run)).findings == []
     (stale,) = (await replay_run(ran.run, digest=suspended.digest)).findings
     assert "before the run was resumed" in stale.difference
@@ -260,7 +260,7 @@ async def test_a_dead_process_and_the_messages_that_its_verdict_overtook_replay(
 
     with monkeypatch.context() as patch:
         patch.setattr(InlineRuntime, "call", dying)
-        ran = await solve(tmp_path, Scripted(result_critic=lambda _: asyncio.Future()))
+        ran = await solve(tmp_path, Scripted(TEAM, result_critic=[Always(lambda _: asyncio.Future())]))
     assert ran.status == "failed"
     assert None in [message["queue_state"]["inbox_after_turn"] for message in ran.messages("Submission")]
     replay = await replay_run(ran.run)
@@ -271,7 +271,7 @@ async def test_a_dead_process_and_the_messages_that_its_verdict_overtook_replay(
 async def test_a_crash_in_an_analyst_is_repeated(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("mas.agents.verifier.agent.run_checks", lambda *_: 1 / 0)
-        ran = await solve(tmp_path, Scripted())
+        ran = await solve(tmp_path, Scripted(TEAM))
         assert (ran.status, (await replay_run(ran.run)).findings) == ("failed", [])
     (finding,) = (await replay_run(ran.run)).findings
     assert finding.agent == "verifier"
@@ -285,7 +285,12 @@ async def test_a_crash_in_an_analyst_is_repeated(tmp_path, monkeypatch):
 async def test_other_teams_and_a_broken_task_replay_and_pass_the_audit(tmp_path, settings):
     write_task(tmp_path / "tasks" / "task_2", question=" ")
     wide = {"notes.csv": ",".join(f"column_{n}" for n in range(300)) + "\n" + ",".join(["\u202e é"] * 300)}
-    ran = await solve(tmp_path, Scripted(executor=[submit(WRONG), submit(RIGHT)]), files=wide, **settings)
+    ran = await solve(
+        tmp_path,
+        Scripted(TEAM, executor=lambda p: submit(WRONG if p.seed == 1 else RIGHT)),
+        files=wide,
+        **settings,
+    )
     replay = await replay_run(ran.run)
     assert (replay.tasks, replay.findings, replay.other_code) == (["task_1", "task_2"], [], [])
     assert b'"$blob"' in (ran.run / "task_1" / "journal.jsonl").read_bytes()
@@ -328,8 +333,11 @@ def test_bad_usage_names_its_cause(run, command):
 
 async def test_a_table_from_a_document_is_put_back_for_the_data_check_and_for_a_fork(tmp_path):
     files = {"rates.md": "# Rates\n\n| city | rate |\n|---|---|\n| Oslo | 25 |\n| Lund | 12 |\n"}
-    lines = {"executor": submit("SELECT sum(rate::INT) AS total FROM rates"), "document": "Nothing."}
-    ran = await solve(tmp_path, Scripted(**lines), "What do the rates add up to?", files, effort="low")
+    lines = {
+        "executor": submit("SELECT sum(rate::INT) AS total FROM rates"),
+        "document": [Always("Nothing.")],
+    }
+    ran = await solve(tmp_path, Scripted(TEAM, **lines), "What do the rates add up to?", files, effort="low")
     assert ran.prediction == ["total", "37"]
     before = contents(ran.run)
     replay = await replay_run(ran.run, data=tmp_path / "tasks")
@@ -337,5 +345,5 @@ async def test_a_table_from_a_document_is_put_back_for_the_data_check_and_for_a_
     assert mas("audit", ran.run).exit_code == 0
 
     where = ran.run, "task_1", "Assignment", tmp_path / "tasks", tmp_path / "fork"
-    await fork_task(*where, Settings(runtime="inline"), model=Scripted(**lines))
+    await fork_task(*where, Settings(runtime="inline"), model=Scripted(TEAM, **lines))
     assert Ran(tmp_path / "fork").prediction == ["total", "37"]

@@ -4,13 +4,15 @@ python -m tests.viewer.eventful OUT
 """
 
 import asyncio
+import json
 import re
 import sys
 from pathlib import Path
 
-from tests.scripted import Scripted, objection, run, submit, text_of
+from tests.scripted import TEAM, Scripted, objection, run, submit, text_of
 
 EXAMPLES = Path(__file__).parents[2] / "tasks"
+QUESTIONS = [json.loads(file.read_bytes())["question"] for file in EXAMPLES.glob("*/task.json")]
 AVERAGES, OVERDUE = ((EXAMPLES / task / "reference.sql").read_text().strip() for task in ("task_1", "task_2"))
 HASTY = OVERDUE.replace("45", "30")
 RULE = "An invoice is overdue when its status is 'open' and age_days is greater than 45."
@@ -21,7 +23,7 @@ def _by_question(**lines):
 
     def line(prompt):
         text = text_of(prompt)
-        question = re.search("## Question\n(.*)", text)[1]
+        question = next(question for question in QUESTIONS if question in text)
         reply = next((reply for word, reply in lines.items() if word in question), None)
         return reply(text) if callable(reply) else reply
 
@@ -42,7 +44,7 @@ def _plan_overdue(text):
 
 
 def _solve_overdue(text):
-    if "It was sent back" in text:
+    if "The limit is 45 days" in text:
         return submit(OVERDUE, thought="The rule says 45 days, not 30.")
     return submit(HASTY, thought="Open for more than a month.")
 
@@ -53,6 +55,7 @@ def eventful_model():
     unpaid = objection("Paid invoices would count too; filter on status.", evidence=RULE)
     limit = objection("The limit is 45 days, not 30.", evidence=RULE)
     return Scripted(
+        TEAM,
         domain=_by_question(overdue=lambda text: {"applicable": re.findall(r"(\d+)\W+Overdue", text)[:1]}),
         planner=_by_question(
             overdue=_plan_overdue, district=lambda text: {**averages, "cites": _cites(text)}
@@ -61,7 +64,7 @@ def eventful_model():
         executor=_by_question(
             overdue=_solve_overdue, district=submit(AVERAGES), flour=submit("SELECT name FROM millers")
         ),
-        result_critic=_by_question(overdue=lambda text: limit if "> 30" in text else None),
+        result_critic=_by_question(overdue=lambda text: None if OVERDUE in text else limit),
         reporter=_by_question(
             overdue={"summary": "Overdue means open for more than 45 days, as the documentation defines it."}
         ),

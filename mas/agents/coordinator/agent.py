@@ -1,6 +1,9 @@
 """Decides at three checkpoints, and alone ends a task. Never sees a row of data."""
 
-from typing import Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import WithJsonSchema, create_model
 
 from mas.agents.base import Agent, Turn
 from mas.agents.coordinator.checkpoints import (
@@ -54,10 +57,17 @@ class Specialists(Reply):
 class Choice(Reply):
     reason: str
     """one or two sentences that a colleague can act on"""
-    action: Literal["proceed", "replan", "retry", "attempt", "approve", "release", "reject"]
-    """one of the open actions"""
+    action: Any
     candidate: int = 1
     """for approve or release, the candidate's number"""
+
+
+@cache
+def _choice_among(actions: tuple[str, ...]) -> type[Choice]:
+    """The open actions, the best first, are the only ones that a reply can hold."""
+    # `Literal` caches its members without their order, so the schema is given the order itself.
+    action: Any = Annotated[Literal[actions], WithJsonSchema({"type": "string", "enum": list(actions)})]
+    return create_model("Choice", __base__=Choice, action=action)
 
 
 class Coordinator(Agent):
@@ -244,15 +254,7 @@ class Coordinator(Agent):
             Section("Open actions", bullets(f"{action}: {_MEANINGS[action]}" for action in options.allowed)),
             Section("What the standing rules suggest", f"{proposal.action}. {proposal.reason}"),
         ]
-
-        def check(choice: Choice) -> str | None:
-            return (
-                None
-                if choice.action in options.allowed
-                else f"the open actions are {', '.join(options.allowed)}"
-            )
-
-        reply = await ask(turn, self.policy, DECIDING, sections, Choice, check=check)
+        reply = await ask(turn, self.policy, DECIDING, sections, _choice_among(tuple(options.allowed)))
         if reply is None:
             return proposal, 1
         return Decision(
