@@ -92,7 +92,7 @@ async def test_rounding_is_kept_as_written_and_a_lossy_cast_costs_no_digits(tmp_
 
 
 async def test_a_probe_that_is_released_for_want_of_an_answer_says_that_it_was_never_submitted(tmp_path):
-    model = Scripted(executor=[{"action": "sql", "code": "FROM orders LIMIT 2"}, "Hm."])
+    model = Scripted(executor=[{"action": "sql", "code": "FROM orders LIMIT 2"}, Always("Hm.")])
     ran = await solve(tmp_path, model, solo=True)
     assert ran.status == "best_effort"
     assert "never submitted" in ran.trace["doubts"][0]
