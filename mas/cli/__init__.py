@@ -15,6 +15,7 @@ _COMMANDS = {
     "ask": "ask:command",
     "inspect": "data:inspect",
     "sql": "data:sql",
+    "drivers": "drivers:command",
     "eval": "evaluate:command",
     "view": "view:command",
     "replay": "replay:command",

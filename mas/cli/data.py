@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mas.data.service.task_data import TaskData
 
 
-def _open(path: str, role: str | None, config: Path | None) -> closing[TaskData]:
+def open_data(path: str, role: str | None, config: Path | None) -> closing[TaskData]:
     from mas.config.settings import load_settings
     from mas.data.service.access import Access
     from mas.data.service.task_data import TaskData
@@ -47,8 +47,8 @@ def inspect(path: str, as_json: bool, role: str | None, config: Path | None) -> 
         recorded, extracted = _recorded(Path(path).resolve())
         catalog = Catalog.model_validate(recorded)
     else:
-        with _open(path, role, config) as seat:
-            catalog = seat.catalog()
+        with open_data(path, role, config) as data:
+            catalog = data.catalog()
     if as_json:
         document = catalog.model_dump(include={"tables", "joins", "documents", "notices"})
         click.echo(json.dumps({**document, "extracted": extracted}, indent=2))
@@ -110,10 +110,10 @@ def _show_evidence(table: dict[str, Any]) -> None:
 @CONFIG
 def sql(path: str, query: str, role: str | None, config: Path | None) -> None:
     """Run one read-only QUERY over PATH, and print CSV."""
-    with _open(path, role, config) as seat:
-        for notice in seat.notices():
+    with open_data(path, role, config) as data:
+        for notice in data.notices():
             click.echo(plain(notice), err=True)
-        result, content = seat.workspace.query(query, keep=True)
+        result, content = data.workspace.query(query, keep=True)
     if result.remarks:
         click.echo(plain(result.remarks, lines=True), err=True)
     if sys.stdout.isatty():

@@ -18,7 +18,7 @@ from mas.data.sources import Sources, StoredTable
 from mas.data.sql.quoting import literal, quote
 from mas.errors import DataError, QueryError
 from mas.journal.rows import read_rows
-from mas.messages.data import Catalog
+from mas.messages.data import Catalog, Row
 from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
 from mas.tools import effects as e
 
@@ -91,6 +91,11 @@ class TaskData:
         return catalog.model_copy(
             update={"knowledge": knowledge, "documents": tuple(self._documents.values())}
         )
+
+    def rows(self, sql: str) -> tuple[Row, ...]:
+        """The whole result of a query, through the firewall."""
+        result, content = self.workspace.query(sql, keep=True)
+        return read_rows(content, result.rows)
 
     def perform(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:
         match effect:

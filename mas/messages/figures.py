@@ -1,0 +1,84 @@
+"""Prose whose figures are references to the cells of a result, filled in by code.
+
+`{total}` is the first row's cell in the column `total`, and `{total@3}` is the third row's. After a colon
+comes a style: `%` shows a fraction as a percentage, and `abs` leaves out the sign, as in `{change:abs%}`.
+A brace that is meant as text is doubled.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from typing import NamedTuple
+
+from mas.messages.data import Row
+
+_TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]+?)(?:@([0-9]{1,9}))?(?::(abs%?|%))?\}")
+
+
+class Figure(NamedTuple):
+    text: str
+    row: int
+    column: int
+    """Both count from 0."""
+
+
+class BadReference(ValueError):
+    """It names a cell that the result does not have."""
+
+
+def escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def resolve(
+    prose: str, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row]
+) -> list[str | Figure]:
+    """The prose in pieces: the writer's own words, and figures. Raises BadReference."""
+    pieces: list[str | Figure] = []
+    end = 0
+    for token in _TOKEN.finditer(prose):
+        pieces.append(prose[end : token.start()])
+        end = token.end()
+        if token[1] is None:
+            pieces.append(token[0][0])
+            continue
+        row = int(token[2] or 1) - 1
+        if token[1] not in columns:
+            raise BadReference(f"{token[0]} names no column; there are {', '.join(columns)}")
+        if not 0 <= row < len(rows):
+            raise BadReference(f"{token[0]} names no row; there are {len(rows)}")
+        column = columns.index(token[1])
+        pieces.append(Figure(shown(rows[row][column], types[column], token[3] or ""), row, column))
+    return [piece for piece in (*pieces, prose[end:]) if piece]
+
+
+def filled(prose: str, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row]) -> str:
+    pieces = resolve(prose, columns, types, rows)
+    return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces)
+
+
+def shown(cell: str | None, kind: str, style: str = "") -> str:
+    """A cell for a reader: thousands are set apart, and a fraction keeps three or four digits."""
+    if cell is None:
+        return "none"
+    if not re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL", kind):
+        return cell.removesuffix(" 00:00:00") if kind.startswith("TIMESTAMP") else cell
+    try:
+        number = Decimal(cell)
+    except InvalidOperation:
+        return cell
+    if not number.is_finite():
+        return cell
+    number = abs(number) if style.startswith("abs") else number
+    if style.endswith("%"):
+        return f"{_rounded(number * 100, 3)}%"
+    if "INT" in kind and abs(number) < 10_000:  # it may be a year
+        return str(number)
+    return _rounded(number, 4)
+
+
+def _rounded(number: Decimal, digits: int) -> str:
+    places = max(0, digits - 1 - number.adjusted()) if number else 0
+    text = f"{number:,.{min(places, 12)}f}"
+    text = text.rstrip("0").rstrip(".") if "." in text else text
+    return "0" if text == "-0" else text
