@@ -1,12 +1,13 @@
 """Settings. Each is taken from the first that has it: a flag, the environment, `mas.toml`, the default."""
 
+import codecs
 import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 
 from mas.config.data import DatabaseSettings, HouseRules
 from mas.encoding import read_text
@@ -17,6 +18,20 @@ OptionalRole = Literal[
     "resolver", "planner", "plan_critic", "result_critic", "auditor", "hypothesis", "verifier", "reporter"
 ]
 Reader = Literal["document", "vision"]
+
+
+def _codec(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name} is not a known encoding; examples are utf-8, cp1252 and gb18030") from None
+    return codecs.lookup(name).name
+
+
+def _codecs(setting: str | dict[str, str]) -> str | dict[str, str]:
+    if isinstance(setting, str):
+        return _codec(setting)
+    return {pattern: _codec(name) for pattern, name in setting.items()}
 
 
 class ModelSettings(Value):
@@ -81,6 +96,8 @@ class Settings(Value):
     memory: Path | None = None
     unconfined_python: bool = False
     privacy: Literal["full", "schema-only"] = "full"
+    encoding: Annotated[str | dict[str, str], AfterValidator(_codecs)] | None = None
+    """Of the data's text files: one for all, or one for each pattern of paths. None detects it."""
     images: ImageSettings = ImageSettings()
     jwt: SecretStr | None = Field(default=None, exclude=True)
     """The asker's token, whose verified claims a database's row-level security sees."""

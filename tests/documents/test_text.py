@@ -73,7 +73,8 @@ def test_a_ragged_table_loses_no_cell_and_takes_in_no_sentence(saved):
 
 
 def test_colour_codes_and_a_stray_nul_leave_no_trace(saved):
-    assert saved("a.txt", "\x1b[32mIt rose\x1b[0m by\0 5.").text == "It rose by 5."
+    rest = " Then it fell again, and stayed low for the rest of the year and most of the next."
+    assert saved("a.txt", f"\x1b[32mIt rose\x1b[0m by\0 5.{rest}").text == f"It rose by 5.{rest}"
 
 
 @pytest.mark.parametrize(("first", "count"), [("7.5", 2), ("2024", 1), ("cost", 1)])

@@ -31,7 +31,7 @@ def test_documents_are_named_as_unread_and_clutter_is_not(tmp_path):
     fill(tmp_path, {"knowledge.md": "Café means shop.".encode("utf-16")})
     sources = load(tmp_path)
     assert (list(sources.unread), sources.broken, sources.knowledge) == (documents, (), "Café means shop.")
-    assert [notice.split()[0] for notice in sources.notices] == documents
+    assert [notice.split()[0] for notice in sources.notices] == [*documents, "knowledge.md:"]
 
 
 def test_a_profile_describes_every_row(tmp_path):
@@ -48,7 +48,9 @@ def test_a_profile_describes_every_row(tmp_path):
     ("name", "content", "cause"),
     [
         ("x.csv", b'a,b\n1,2\n3,"open\n4,5\n', "line 3 opens a quote"),
-        ("x.csv", "a,b\né,1\nü,2\n".encode() + b"\xff,3\n", "line 4 is not valid UTF-8"),
+        pytest.param(
+            "x.csv", "é,1\n".encode() * 4000 + b"\xff,3\n", "line 4001 is not valid UTF-8", id="utf8"
+        ),
         ("x.csv", b"<!DOCTYPE html><p>Sign in", "a web page"),
         ("x.csv", b"PK\x03\x04zip", "not a text file"),
         ("x.csv.gz", gzip.compress(GOOD)[:-9], "damaged or cut short"),

@@ -1,6 +1,6 @@
 """Which reader a file goes to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +43,7 @@ def kind_of(path: Path) -> Literal["text", "image", "video"] | None:
             return "text"
 
 
-def read(path: Path) -> Content:
+def read(path: Path, encoding: str | None = None) -> Content:
     """Safe to call from any thread or process. Raises `DataError` for a file that cannot be read."""
     with naming(path):
         form = _FORMATS.get(path.suffix.lower())
@@ -52,14 +52,16 @@ def read(path: Path) -> Content:
         if form == "video" and (advice := missing("video")):
             path.stat()
             return Content(notices=(f"the recording was not read: {advice}",))
-        return read_as(form, path)
+        return read_as(form, path, encoding)
 
 
-def read_as(form: str, path: Path) -> Content:
+def read_as(form: str, path: Path, encoding: str | None = None) -> Content:
     from mas.data.documents.cache import cached, fingerprint
 
     key = fingerprint(path, MAX_BYTES[form])
-    content, folder = cached(form, key, Content, lambda folder: _read(form, path, folder))
+    content, folder = cached(
+        f"{form} {encoding}", key, Content, lambda folder: _read(form, path, folder, encoding)
+    )
     # What is cached holds for any file with these bytes, wherever the cache is moved.
     pictures = (Picture(each.label or path.name, folder / each.path.name) for each in content.pictures)
     return replace(content, pictures=tuple(pictures))
@@ -78,16 +80,16 @@ def naming(subject: Path | str) -> Iterator[None]:
         raise DataError(f"{subject}: its elements are nested too deeply") from error
 
 
-def _read(form: str, path: Path, folder: Path) -> Content:
+def _read(form: str, path: Path, folder: Path, encoding: str | None) -> Content:
     match form:
         case "markdown":
             from mas.data.documents.markdown import read_markdown
 
-            return read_markdown(_textual(decode(path.read_bytes())))
+            return _read_text(read_markdown, path, encoding)
         case "html":
-            from mas.data.documents.webpage import decode_html, read_html
+            from mas.data.documents.webpage import read_html
 
-            return read_html(_textual(decode_html(path.read_bytes())))
+            return _read_text(read_html, path, encoding)
         case "docx":
             from mas.data.documents.word import read_docx
 
@@ -106,7 +108,9 @@ def _read(form: str, path: Path, folder: Path) -> Content:
             return read_video(path, folder)
 
 
-def _textual(text: str) -> str:
+def _read_text(reader: Callable[[str], Content], path: Path, encoding: str | None) -> Content:
+    text, notices = decode(path.read_bytes(), encoding)
     if text.rstrip("\0").count("\0") > 1 + len(text) // 1000:
         raise DataError("it holds binary data, not text")
-    return text
+    content = reader(text)
+    return replace(content, notices=(*notices, *content.notices))

@@ -7,7 +7,6 @@ from lxml.etree import _Element as Element
 
 from mas.data.documents.blocks import Block, Heading, Paragraph, assemble, check_cells, one_line, tabulate
 from mas.data.documents.content import Content
-from mas.encoding import decode
 from mas.errors import DataError
 
 _UNSHOWN = frozenset({"head", "script", "style", "template", "noscript", "svg"})
@@ -26,20 +25,6 @@ def read_html(source: str) -> Content:
 
 def html_blocks(source: str) -> list[Block]:
     return _Page(_parse(source)).blocks
-
-
-def decode_html(content: bytes) -> str:
-    """Editors save a page as UTF-8 and leave its old declaration, so that is trusted only second."""
-    declared = re.search(rb"<meta[^>]+charset\s*=\s*[\"']?([\w-]+)", content[:4096], re.I)
-    if declared and not content.startswith(b"\xef\xbb\xbf"):
-        name = declared[1].decode().lower()
-        wider = {"gb2312": "gb18030", "gbk": "gb18030", "iso-8859-1": "cp1252"}
-        for encoding in ("utf-8", wider.get(name, name)):
-            try:
-                return content.decode(encoding)
-            except (UnicodeError, LookupError):
-                continue
-    return decode(content)
 
 
 def _parse(source: str) -> Element:

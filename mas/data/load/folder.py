@@ -14,7 +14,7 @@ from mas.data.load.cache import Cache, stamp
 from mas.data.load.manifest import Manifest, Part
 from mas.data.load.names import table_names, tidy
 from mas.data.sources import Sources, StoredTable
-from mas.encoding import read_text
+from mas.encoding import Encodings, configured, read_with_notices
 from mas.errors import DataError, DiskFull
 from mas.files import cache_dir
 from mas.messages.base import digest
@@ -28,7 +28,9 @@ _CAUSES_SHOWN = 3
 _NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 
-def load(path: Path, *, readable: Callable[[Path], object] = lambda _: False) -> Sources:
+def load(
+    path: Path, *, readable: Callable[[Path], object] = lambda _: False, encoding: Encodings = None
+) -> Sources:
     """Load a folder of data, or one file, through the cache. Safe to call from many threads and processes.
 
     A file that cannot be loaded is skipped with a notice. Raises `DataError` if that leaves nothing.
@@ -37,7 +39,7 @@ def load(path: Path, *, readable: Callable[[Path], object] = lambda _: False) ->
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a folder that may not be entered
         raise DataError(f"{path} does not exist.")
     with ExitStack() as cleanup:
-        loader = _Loader(path, cleanup, readable)
+        loader = _Loader(path, cleanup, readable, encoding)
         for file in loader.files():
             loader.add(file)
     return loader.sources()
@@ -52,7 +54,10 @@ class _Found:
 
 
 class _Loader:
-    def __init__(self, path: Path, cleanup: ExitStack, readable: Callable[[Path], object]) -> None:
+    def __init__(
+        self, path: Path, cleanup: ExitStack, readable: Callable[[Path], object], encoding: Encodings
+    ) -> None:
+        self._encoding = encoding
         self._readable = readable
         self._documents: list[str] = []
         self._path = path
@@ -97,7 +102,10 @@ class _Loader:
     def add(self, file: Path) -> None:
         try:
             if file.name.lower() == "knowledge.md" and file.is_file():
-                self._knowledge.append(read_text(file))
+                source = self._relative(file)
+                text, notices = read_with_notices(file, configured(self._encoding, source))
+                self._knowledge.append(text)
+                self._notices += [f"{source}: {notice}." for notice in notices]
             elif self._readable(file) and file.is_file() and not formats.format_of(file, chosen=False):
                 self._documents.append(self._relative(file))
             elif kind := formats.format_of(file, chosen=file == self._path):
@@ -132,7 +140,8 @@ class _Loader:
     def _fetch(self, file: Path, kind: formats.Format) -> tuple[str, Manifest]:
         files = [file, *formats.logs_of(file).values()] if kind == "database" else [file]
         before = [stamp(each) for each in files]
-        key = self._cache.key(kind, files)
+        encoding = configured(self._encoding, self._relative(file))
+        key = self._cache.key(f"{kind} {encoding}", files)
         if manifest := self._cache.get(key):
             return key, manifest
         with self._cache.building(key):
@@ -140,7 +149,7 @@ class _Loader:
                 return key, manifest
             from mas.data.load.ingest import ingest
 
-            manifest, database = ingest(self._engine, file, kind)
+            manifest, database = ingest(self._engine, file, kind, encoding)
             if [stamp(each) for each in files] != before:
                 raise DataError("it changed while it was being read; try again")
             self._cache.put(key, manifest, database)

@@ -12,11 +12,13 @@ from mas.data.load.store import Store
 from mas.errors import DataError
 
 
-def ingest(engine: LoadEngine, path: Path, kind: formats.Format) -> tuple[Manifest, Path]:
+def ingest(
+    engine: LoadEngine, path: Path, kind: formats.Format, encoding: str | None
+) -> tuple[Manifest, Path]:
     """The DuckDB file is closed, and lasts until the engine's next job."""
     engine.sweep()
     try:
-        store = Store(engine, path.stat().st_size)
+        store = Store(engine, path.stat().st_size, encoding)
         try:
             _read(store, path, kind)
         finally:

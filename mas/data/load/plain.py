@@ -5,11 +5,12 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from mas.data.load import limits
 from mas.data.load.store import Store
-from mas.encoding import evident_encoding, guess_encoding, undecodable
+from mas.encoding import detect, notices, undecodable
 from mas.errors import DataError
 
 _CHUNK = 1 << 20
@@ -20,18 +21,22 @@ def as_utf8(store: Store, path: Path) -> Path:
     """The file itself if it is plain already, or else a copy without marks and NULs."""
     if head(path, 2) == b"\x1f\x8b":
         path = _unpacked(path, store.engine.scratch())
+    with path.open("rb") as file:
+        encoding = store.encoding or detect(file)
     start = head(path, 4096)
-    encoding = evident_encoding(start)
-    text = start.decode(encoding or "latin-1", "replace")
+    text = start.decode(encoding, "replace")
     if start.startswith(b"PK\x03\x04") or len(_BINARY.findall(text)) > max(len(text) / 50, 2):
         raise DataError("not a text file; check that its extension is right")
-    if encoding is None:
-        encoding, has_nul = _survey(path)
-        if encoding == "utf-8" and not has_nul:
-            return path
-        if not encoding.startswith("utf-8"):
-            store.note(f"not UTF-8, so it was read as {encoding}")
-    return _transcoded(path, encoding, store.engine.scratch())
+    for notice in notices(encoding):
+        store.note(notice)
+    marked = text.startswith("\ufeff")
+    if encoding == "utf-8" and not marked and not any("\0" in piece for piece in _decoded(path, encoding)):
+        return path
+    copy = store.engine.scratch()
+    with copy.open("wb") as target:
+        for piece in _decoded(path, encoding):
+            target.write((piece if target.tell() else piece.lstrip("\ufeff")).replace("\0", "").encode())
+    return copy
 
 
 def head(path: Path, size: int) -> bytes:
@@ -70,36 +75,13 @@ def _unpacked(path: Path, copy: Path) -> Path:
     return copy
 
 
-def _survey(path: Path) -> tuple[str, bool]:
-    """The encoding of a file without a mark, and whether it holds a NUL."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    has_nul = False
+def _decoded(path: Path, encoding: str) -> Iterator[str]:
+    done = 0
     try:
-        for chunk in _chunks(path):
-            has_nul = has_nul or b"\0" in chunk
-            decoder.decode(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        evidence = bytearray()
-        with path.open("rb") as file:
-            while len(evidence) < _CHUNK and (line := file.readline(limits.ROW_BYTES)):
-                if not line.isascii():
-                    evidence += line
-        return guess_encoding(bytes(evidence)).replace("utf-8", "utf-8-sig"), has_nul
-    return "utf-8", has_nul
-
-
-def _transcoded(path: Path, encoding: str, copy: Path) -> Path:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    lines = 1
-    with copy.open("wb") as target:
-        try:
-            for chunk in _chunks(path):
-                text = decoder.decode(chunk).replace("\0", "")
-                target.write((text if target.tell() else text.lstrip("\ufeff")).encode())
-                lines += text.count("\n")
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError as error:
-            lines += error.object[: error.start].decode(encoding, "replace").count("\n")
-            raise undecodable(encoding, lines) from error
-    return copy
+        for piece in codecs.iterdecode(_chunks(path), encoding):
+            yield piece
+            done += 1
+    except UnicodeDecodeError as error:
+        # Counted only now, as counting lines takes longer than decoding them.
+        before = islice(codecs.iterdecode(_chunks(path), encoding), done)
+        raise undecodable(error, encoding, sum(piece.count("\n") for piece in before)) from error

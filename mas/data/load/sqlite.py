@@ -1,10 +1,12 @@
 """SQLite databases: every table and view, with its foreign keys."""
 
+import io
 import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from mas.data.load.manifest import Reference
 from mas.data.load.raw import SAMPLE_ROWS, Cells, Label, Raw, stage
 from mas.data.load.store import Store
 from mas.data.sql.quoting import quote
-from mas.encoding import decode
+from mas.encoding import detect, notices
 from mas.errors import DataError
 
 ARROW_BYTES = 2 << 20
@@ -28,7 +30,7 @@ def read(store: Store, path: Path) -> None:
         large = path.stat().st_size >= ARROW_BYTES
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.execute("PRAGMA trusted_schema = OFF")
-            database.text_factory = _lenient
+            database.text_factory = partial(_text, store)
             for name, kind in _relations(database):
                 label = Label(name, references=tuple(_references(database, name)))
                 if kind != "table":
@@ -89,13 +91,14 @@ def _add_view(store: Store, database: sqlite3.Connection, name: str, label: Labe
         database.set_progress_handler(None, 0)
 
 
-def _lenient(content: bytes) -> str:
-    """SQLite stores whatever bytes it is given as text."""
+def _text(store: Store, content: bytes) -> str:
+    """SQLite's text is UTF-8, but it stores whatever bytes it is given."""
     with suppress(UnicodeDecodeError):
         return content.decode()
-    with suppress(DataError):
-        return decode(content)
-    return content.decode(errors="replace")
+    encoding = store.encoding or detect(io.BytesIO(content))
+    for notice in notices(encoding):
+        store.note(f"some text was {notice}")
+    return content.decode(encoding, "replace")
 
 
 def as_text(value: Any) -> str | None:

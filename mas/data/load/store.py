@@ -12,8 +12,10 @@ _SMALL_BYTES = 4 << 20
 
 
 class Store:
-    def __init__(self, engine: LoadEngine, source_bytes: int) -> None:
+    def __init__(self, engine: LoadEngine, source_bytes: int, encoding: str | None = None) -> None:
         self.engine = engine
+        self.encoding = encoding
+        """What the settings say that the file's text is in."""
         self.path = engine.scratch()
         self._parts: list[Part] = []
         self._notices: list[str] = []
@@ -59,4 +61,4 @@ class Store:
         self._notices.append(tidy(notice).rstrip(".") + ".")
 
     def manifest(self) -> Manifest:
-        return Manifest(parts=tuple(self._parts), notices=tuple(self._notices))
+        return Manifest(parts=tuple(self._parts), notices=tuple(dict.fromkeys(self._notices)))

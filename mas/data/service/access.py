@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from mas.config.data import DatabaseSettings, HouseRules
 from mas.config.settings import ImageSettings, Settings
+from mas.encoding import Encodings
 from mas.journal.file import Blobs
 from mas.messages.documents import Extracted
 
@@ -38,6 +39,7 @@ class Access(NamedTuple):
     images: ImageSettings = ImageSettings()
     image_token: str | None = None
     added: tuple[Added, ...] = ()
+    encoding: Encodings = None
 
     @classmethod
     def under(cls, settings: Settings, task: str, context: str, *, whole: bool = False) -> Self:
@@ -60,6 +62,7 @@ class Access(NamedTuple):
             claims=claims,
             images=images.model_copy(update={"folder": images.folder and images.folder.absolute()}),
             image_token=os.environ.get(images.token_env) or token,
+            encoding=settings.encoding,
         )
 
     @property

@@ -16,6 +16,7 @@ from mas.data.load import load
 from mas.data.service.access import Access, Added
 from mas.data.sources import Sources, StoredTable
 from mas.data.sql.quoting import literal, quote
+from mas.encoding import configured
 from mas.errors import DataError, QueryError
 from mas.journal.rows import read_rows
 from mas.messages.data import Catalog, Row
@@ -47,7 +48,7 @@ class TaskData:
             self._opened = [self._workspace(())]
 
     def _load(self, path: Path) -> None:
-        sources = load(path, readable=documents.kind_of)
+        sources = load(path, readable=documents.kind_of, encoding=self._access.encoding)
         if self._access.whole and sources.broken:
             raise DataError(sources.broken[0])
         self._folder = path if path.is_dir() else path.parent
@@ -123,7 +124,8 @@ class TaskData:
                     stop=self._closed,
                 )
             case e.ReadDocument(source=source):
-                return _text(source, documents.read(self._file(source))), None
+                encoding = configured(self._access.encoding, source)
+                return _text(source, documents.read(self._file(source), encoding)), None
             case e.Transcribe(source=source):
                 return documents.transcribe(self._file(source)), None
             case e.ResolvePictures(sql=sql, limit=limit):
