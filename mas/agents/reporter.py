@@ -53,4 +53,4 @@ class Reporter(Agent):
             )
         else:
             text = f"{answer.rows:,} rows of {', '.join(answer.columns)}."
-        turn.send(p.Summary(text=text))
+        turn.send(p.Summary(text=text, caveats=final.caveats))

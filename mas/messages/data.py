@@ -92,6 +92,14 @@ class Result(Value):
     """Why a result is empty, or what a program printed."""
 
 
+class Probe(Value):
+    """Something that the solver ran on the way to its answer, without its reasons."""
+
+    language: Literal["sql", "python"]
+    code: str
+    seen: Cells[str]
+
+
 class Flaw(Value):
     """A fault that the audit found in a query."""
 

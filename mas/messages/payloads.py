@@ -1,7 +1,8 @@
 """The team's whole vocabulary. A payload holds only what its receivers may see."""
 
 from mas.messages.base import Cells, Role, Value
-from mas.messages.data import Join, Result, Table
+from mas.messages.caveats import Caveat, RivalReading
+from mas.messages.data import Join, Probe, Result, Table
 from mas.messages.documents import Document, Gap, Transcript
 from mas.messages.findings import (
     Brief,
@@ -270,6 +271,8 @@ class Submission(Payload):
     plan: Plan | None
     result: Result
     claimed_confidence: float
+    probes: tuple[Probe, ...] = ()
+    readings: tuple[RivalReading, ...] = ()
 
 
 class AttemptReport(Payload):
@@ -279,16 +282,22 @@ class AttemptReport(Payload):
     gaps: tuple[Gap, ...] = ()
     """Missing evidence on which the candidate may depend."""
     opinion: Opinion
+    caveats: tuple[Caveat, ...] = ()
+    """What the solver assumed, and the rows that it dropped or mended."""
+    reply: str = ""
+    """Its answer to the objections for which the last candidate was sent back."""
 
 
 class Review(Payload):
     objections: tuple[Objection, ...]
     opinion: Opinion
+    caveats: tuple[Caveat, ...] = ()
 
 
 class Verification(Payload):
     report: CheckReport
     opinions: tuple[Opinion, ...]
+    caveats: tuple[Caveat, ...] = ()
 
 
 class Retry(Verdict):
@@ -314,6 +323,8 @@ class Final(Verdict):
     candidate: Candidate | None = None
     """The released answer."""
     doubts: tuple[str, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    """The most important first, without their figures."""
     report: CheckReport | None = None
     confidence: Confidence | None = None
     synthesis: Synthesis | None = None
@@ -324,6 +335,8 @@ class Final(Verdict):
 
 class Summary(Payload):
     text: Cells[str]
+    caveats: Cells[tuple[Caveat, ...]] = ()
+    """Those of the verdict, with their figures filled in."""
 
 
 _KINDS: list[type[Payload]] = [*Payload.__subclasses__(), *Verdict.__subclasses__(), Shortcut]

@@ -136,7 +136,7 @@ def test_the_keyboard_steps_searches_and_changes_task_and_theme(page, eventful, 
 
 
 def test_markup_stays_text_in_every_step_and_the_policy_refuses_other_scripts(page, tmp_path):
-    model = Scripted(executor=submit("SELECT * FROM notes"), reporter={"summary": MARKUP})
+    model = Scripted(executor=submit("SELECT * FROM notes"))
     files = {"notes.csv": f"id,note\n1,{MARKUP}\n"}
     ran = off_thread(solve(tmp_path, model, f"Notes? {MARKUP}", files, effort="low"))
     show(page, ran.run, tmp_path)

@@ -184,6 +184,7 @@ class Coordinator(Agent):
         if isinstance(news, p.Verification):
             earlier[-1].report = news.report
             earlier[-1].opinions += news.opinions
+            earlier[-1].caveats += news.caveats
             finished = True
         else:
             repeated = any(
@@ -195,6 +196,7 @@ class Coordinator(Agent):
                     candidate=news.candidate,
                     cause=news.cause,
                     gaps=news.gaps,
+                    caveats=news.caveats,
                     opinions=(news.opinion,),
                     repeated=repeated,
                 )
@@ -286,6 +288,7 @@ class Coordinator(Agent):
             about |= {
                 "candidate": chosen.candidate if status in ("approved", "best_effort") else None,
                 "doubts": tuple(dict.fromkeys(doubts)),
+                "caveats": chosen.caveats if status in ("approved", "best_effort") else (),
                 "report": chosen.report,
                 "confidence": progress.confidence(chosen),
                 "synthesis": progress.synthesis(chosen, high_risk=high_risk),

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from mas.agents.verifier.checks import NO_SOURCE
 from mas.messages import payloads as p
+from mas.messages.caveats import Caveat
 from mas.messages.documents import Gap
 from mas.messages.findings import Disagreement, Opinion
 from mas.messages.verdicts import Candidate, CheckReport, Confidence, Synthesis
@@ -21,6 +22,7 @@ class Entry(BaseModel):
     cause: str
     gaps: tuple[Gap, ...] = ()
     opinions: tuple[Opinion, ...]
+    caveats: tuple[Caveat, ...] = ()
     report: CheckReport | None = None
     repeated: bool = False
     """Sent back, and submitted again unchanged."""

@@ -70,7 +70,11 @@ class Verifier(Agent):
         report = CheckReport(checks=checks, concerns=tuple(objection.concern() for objection in objections))
         risks = [check.detail for check in checks if not check.passed]
         opinion = opinion_of(self.policy, reply, *risks, wants="retry" if report.barriers else "proceed")
-        return p.Verification(report=report, opinions=(*(review.opinion for review in reviews), opinion))
+        return p.Verification(
+            report=report,
+            opinions=(*(review.opinion for review in reviews), opinion),
+            caveats=tuple(caveat for review in reviews for caveat in review.caveats),
+        )
 
 
 def _waived(check: Check, reply: SecondLook) -> Check:
