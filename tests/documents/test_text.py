@@ -111,6 +111,35 @@ def test_html_spans_are_repeated_and_a_layout_table_is_looked_through(saved):
     assert table(saved("a.html", page)) == ("Sales", rows)
 
 
+BOX = "<tr><th>Topics<th>More<tr><td><a href=a>Towns</a><td><a href=b>Rivers</a>"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"<nav><table>{BOX}</table></nav>",
+        f"<div role=navigation><div><table>{BOX}</table></div></div>",
+        f"<table class='wide sidebar'>{BOX}</table>",
+        "<table><tr><td><a href=a>Towns</a> |<td><a href=b>Home</a><tr><td><a href=c>Rivers</a></table>",
+    ],
+)
+def test_navigation_is_prose_and_no_table(saved, page):
+    content = saved("a.html", page)
+    assert content.tables == ()
+    assert "Towns" in content.text
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"<div class=sidebar><table>{BOX}</table></div>",
+        "<table><tr><td>Topics<td>More<tr><td><a href=a>Towns</a><td>Rivers</table>",
+    ],
+)
+def test_data_with_links_in_it_is_still_a_table(saved, page):
+    assert table(saved("a.html", page))[1] == [["Topics", "More"], ["Towns", "Rivers"]]
+
+
 def test_a_table_of_labels_and_values_keeps_its_first_row(saved):
     page = "<table><tr><th>Limit<td>5<tr><th>Unit<td>kg</table>"
     assert table(saved("a.html", page))[1] == [["column 1", "column 2"], ["Limit", "5"], ["Unit", "kg"]]

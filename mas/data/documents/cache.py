@@ -19,7 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 from mas.errors import ConfigError, DataError
 from mas.files import cache_dir, write_atomically
 
-VERSION = 3
+VERSION = 4
 """Raise this whenever the same bytes would be read differently."""
 MAX_BYTES = 2 << 30
 LEASE_SECONDS = 3600

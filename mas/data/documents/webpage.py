@@ -1,6 +1,7 @@
 """HTML, as a reader of the page would see it. Nothing that it links to is fetched."""
 
 import re
+from typing import cast
 
 from lxml import etree
 from lxml.etree import _Element as Element
@@ -10,6 +11,7 @@ from mas.data.documents.content import Content
 from mas.errors import DataError
 
 _UNSHOWN = frozenset({"head", "script", "style", "template", "noscript", "svg"})
+_NAVIGATION = frozenset({"nav", "navbar", "navbox", "navigation", "sidebar", "toc"})
 _HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _BREAKING = re.compile(
     "p|div|li|[uod]l|d[dt]|t[dhr]|table|caption|section|article|header|footer|main|nav|aside|blockquote"
@@ -100,10 +102,28 @@ class _Page:
 
 
 def _is_layout(table: Element) -> bool:
-    if table.get("role") == "presentation" or (len(_rows(table)) < 2 and table.find(".//th") is None):
+    """Whether it only arranges the page. Its words are then kept as prose."""
+    rows = _rows(table)
+    if table.get("role") in ("presentation", "none") or (len(rows) < 2 and table.find(".//th") is None):
         return True
-    headed = any(row.find("th") is not None for row in _rows(table))
-    return not headed and next(table.iterdescendants("table", "h1", "h2", "h3"), None) is not None
+    if any(map(_is_navigation, (table, *table.iterancestors()))):
+        return True
+    if any(row.find("th") is not None for row in rows):
+        return False
+    return next(table.iterdescendants("table", "h1", "h2", "h3"), None) is not None or _is_links(table)
+
+
+def _is_navigation(element: Element) -> bool:
+    if element.tag == "nav" or element.get("role") in ("navigation", "menu", "menubar"):
+        return True
+    # Only a table's own class counts: a page's wrapper may be called "sidebar" or "menu" too.
+    return element.tag == "table" and not _NAVIGATION.isdisjoint((element.get("class") or "").lower().split())
+
+
+def _is_links(table: Element) -> bool:
+    """Whether it holds links, and no word or number beside them."""
+    beside = cast(list[str], table.xpath(".//text()[not(ancestor::a[@href])]"))
+    return table.find(".//a[@href]") is not None and not re.search(r"\w", "".join(beside))
 
 
 def _rows(table: Element) -> list[Element]:
