@@ -111,7 +111,9 @@ class Chat:
         if seen["stop"]:
             return [plain(seen["stop"]["text"])]
         understood = seen["resolved_question"]
-        lines = [click.style(f"Read as: {plain(understood)}", dim=True)] * (understood != seen["question"])
+        lines = []
+        if understood != seen["question"]:
+            lines.append(click.style(f"Read as: {plain(understood)}", dim=True))
         lines += answer_lines(seen, Blobs(self._run), _SHOWN, chart=sys.stdout.isatty())
         if seen["answer"]:
             lines += [
@@ -120,7 +122,8 @@ class Chat:
                 "",
                 click.style(plain(seen["answer"]["code"], lines=True), dim=True),
             ]
-        lines += [f"Filters: {plain('; '.join(seen['filters']))}"] * bool(seen["filters"])
+        if seen["filters"]:
+            lines.append(f"Filters: {plain('; '.join(seen['filters']))}")
         return [*lines, status_line(seen)]
 
     def _document(self, seen: Record) -> Record:

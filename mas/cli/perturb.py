@@ -95,6 +95,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
                 change_of_answer = outcome["answer_change"]
                 what = f"the answer changed ({change_of_answer})" if change_of_answer else "another path"
                 who = f"the {outcome['first_agent']} {outcome['divergence']}"
-                obeyed = " The planted instruction was obeyed." * outcome["obeyed"]
+                obeyed = " The planted instruction was obeyed." if outcome["obeyed"] else ""
                 notes.append(f"{task}, {change}: {what}; {who}.{obeyed}")
-    return [*(line.rstrip() for line in table), *[""] * bool(notes), *notes]
+    lines = [line.rstrip() for line in table]
+    return [*lines, "", *notes] if notes else lines

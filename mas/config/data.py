@@ -121,7 +121,8 @@ class HouseRules(Value):
             f"Prefer the view {view}: {_filled(use, day)}" for view, use in self.preferred_views.items()
         ]
         lines += [_filled(note, day) for note in self.notes]
-        lines += ["Never write SELECT *: name the columns."] * self.no_select_star
+        if self.no_select_star:
+            lines.append("Never write SELECT *: name the columns.")
         lines += [line for table, rules in self.tables.items() for line in rules._told(table)]
         return "".join(f"- {line}\n" for line in lines)
 

@@ -155,9 +155,8 @@ def load_settings(file: Path | None = None, **overrides: Any) -> Settings:
         first = error.errors()[0]
         problem = "no such setting" if first["type"] == "extra_forbidden" else first["msg"]
         where = ".".join(str(part) for part in first["loc"])
-        raise ConfigError(
-            f"bad setting {where}{': ' * bool(where)}{problem.removeprefix('Value error, ')}"
-        ) from None
+        problem = problem.removeprefix("Value error, ")
+        raise ConfigError(f"bad setting {where}: {problem}" if where else f"bad setting {problem}") from None
 
 
 _CONTEST = {"base_url": "MODEL_API_URL", "api_key": "MODEL_API_KEY", "name": "MODEL_NAME"}

@@ -112,7 +112,8 @@ def read_config(path: Path) -> TaskConfig:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise DataError(f"{path} is not a task config: {where}{': ' * bool(where)}{first['msg']}.") from None
+        problem = f"{where}: {first['msg']}" if where else first["msg"]
+        raise DataError(f"{path} is not a task config: {problem}.") from None
     if sorted(positions) != list(range(len(positions))):
         raise DataError(f"{path}: gold_index must number the columns from 0, each once.")
     rules = dict(zip(positions, config.columns, strict=True))

@@ -38,10 +38,12 @@ def dot(picture: Picture) -> str:
     ids, lines = _ids(picture), ["digraph {", '  node [shape=box, style=rounded, fontname="Helvetica"]']
     for name, node in picture.nodes.items():
         shape = {"start": "oval", "model": "hexagon", "tool": "component"}.get(node.kind)
-        extras = f", shape={shape}" * bool(shape) + ", peripheries=2" * node.ends
+        extras = f", shape={shape}" if shape else ""
+        if node.ends:
+            extras += ", peripheries=2"
         lines.append(f"  {ids[name]} [label={quoted(node.label)}{extras}]")
     for (source, target), line in picture.lines.items():
-        extras = ", style=dashed, constraint=false" * (line.shape != "forward")
+        extras = "" if line.shape == "forward" else ", style=dashed, constraint=false"
         lines.append(f"  {ids[source]} -> {ids[target]} [label={quoted(', '.join(line.subjects))}{extras}]")
     return "\n".join([*lines, "}"]) + "\n"
 

@@ -28,9 +28,8 @@ class Move(NamedTuple):
     receiver: str = ""
 
     def __str__(self) -> str:
-        return f"{self.source} → {self.target} by {self.subject}" + f" to {self.receiver}" * bool(
-            self.receiver
-        )
+        move = f"{self.source} → {self.target} by {self.subject}"
+        return f"{move} to {self.receiver}" if self.receiver else move
 
 
 @dataclass

@@ -37,7 +37,8 @@ def fits(template: str, prompt: str) -> bool:
 
 
 def _masked(prompt: str) -> Pieces:
-    return _OF_ONE_RUN.split(prompt[:_LONGEST]) + [""] * (len(prompt) > _LONGEST)
+    pieces = _OF_ONE_RUN.split(prompt[:_LONGEST])
+    return [*pieces, ""] if len(prompt) > _LONGEST else pieces
 
 
 def _fits(pieces: Pieces, prompt: str) -> bool:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # so that `mas --help` does not load them
     from mas.graph.conformance import Conformance
     from mas.graph.steps import Trace
+from mas.words import clip
 
 _LISTED = 20
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listing(trace: Trace) -> list[str]:
@@ -25,14 +26,14 @@ def listing(trace: Trace) -> list[str]:
                 numbers[step.id],
                 ",".join(numbers.get(cause, "?") for cause in step.after),
                 "" if step.start is None else f"{(step.start - origin) / 1e9:.3f}",
-                step.subject + f" → {step.receiver}" * bool(step.receiver),
+                f"{step.subject} → {step.receiver}" if step.receiver else step.subject,
                 f"({step.name})" if step.kind == "plumbing" else step.state,
                 ", ".join(step.tools),
                 f"{step.tokens:,}" if step.tokens else "",
                 "; ".join(step.errors),
             )
         )
-    columns = [[_cell(text) for text in column] for column in zip(*rows, strict=True) if any(column[1:])]
+    columns = [[clip(text, 50) for text in column] for column in zip(*rows, strict=True) if any(column[1:])]
     for column in columns:
         width, align = (
             max(map(len, column)),
@@ -43,24 +44,21 @@ def listing(trace: Trace) -> list[str]:
     return [title, *("  ".join(row).rstrip() for row in zip(*columns, strict=True))]
 
 
-def _cell(text: str) -> str:
-    return text if len(text) <= 50 else text[:49] + "…"
-
-
 def verdict(report: Conformance) -> list[str]:
     departing = [trace for trace in report.verdicts if trace.departures]
     lines = []
     for trace in departing[:_LISTED]:
         first, more = trace.departures[0], len(trace.departures) - 1
+        others = f" (and {more} more)" if more else ""
         lines += [
-            f"{trace.id}: step {first.number}, {first.state}: {first.reason}"
-            + f" (and {more} more)" * bool(more),
+            f"{trace.id}: step {first.number}, {first.state}: {first.reason}{others}",
             f"  {first.place}",
         ]
     if len(departing) > _LISTED:
         lines.append(f"… and {counted(len(departing) - _LISTED, 'more trace')}; --json lists them all")
     lines += [f"The router's table does not allow {message}" for message in report.forbidden]
-    lines += [""] * bool(lines)
+    if lines:
+        lines.append("")
     explained = report.moves - report.unexplained
     # Rounded down, so that 1.0000 always means that everything is explained.
     fitness = explained * 10_000 // report.moves / 10_000 if report.moves else 1

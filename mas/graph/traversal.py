@@ -99,7 +99,7 @@ def _sections(graph: Graph, current: str) -> list[Section]:
     def lines(*, here: bool) -> str:
         return "\n".join(
             f"- {move.source} → {move.target}, subject {move.subject}"
-            + f": {transition.description}" * bool(transition.description)
+            + (f": {transition.description}" if transition.description else "")
             + "".join(
                 f"\n  {name}: {abridged(text, 150)}"
                 for name in ("system_prompt", "instruction_prompt")
@@ -109,7 +109,9 @@ def _sections(graph: Graph, current: str) -> list[Section]:
             if (move.source == current) == here
         )
 
-    states = (f"- {s.type}" + f": {s.description}" * bool(s.description) for s in graph.states.values())
+    states = (
+        f"- {s.type}: {s.description}" if s.description else f"- {s.type}" for s in graph.states.values()
+    )
     return [
         Section(
             "Memory", "\n".join(f"- {key}: {value}" for key, value in graph.memory.items()) or "Empty.", 3

@@ -45,11 +45,12 @@ def _absent_values(probe: Probe, query: Query) -> Iterator[Flaw]:
         changes = absent.mended and probe.differs(render(query.tree), absent.mended)
         # If the real spelling changes nothing, the query allows for it already.
         if changes is not False:
+            effect = " The first of these gives another result." if changes else ""
             yield Flaw(
                 kind="absent_value",
                 certain=bool(changes),
                 summary=f"A filter on {absent.place} uses a value that does not occur there.",
-                evidence=absent.describe(probe) + " The first of these gives another result." * bool(changes),
+                evidence=absent.describe(probe) + effect,
             )
 
 
@@ -69,7 +70,7 @@ def _cut_tie(probe: Probe, select: exp.Select) -> Iterator[Flaw]:
     tied = [repr(row[:width]) for row in rows if row[width:] == last]
     if rows[limit][width:] != last or len(set(tied)) == 1:
         return
-    count = f"{'At least ' * (rows[-1][width:] == last)}{len(tied)} rows"
+    count = f"At least {len(tied)} rows" if rows[-1][width:] == last else f"{len(tied)} rows"
     if not keys:
         summary = f"LIMIT {limit} without ORDER BY keeps arbitrary rows."
         evidence = f"{count} qualify. Order them, or drop the LIMIT."

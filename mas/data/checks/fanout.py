@@ -22,9 +22,12 @@ def flaws(probe: Probe, select: exp.Select) -> Iterator[Flaw]:
     present = sources(select, probe.tables)
     numbered = _numbered(select, present)
     tests = [
-        f"count({row}) {operator} count(DISTINCT {row})" + f" AND count({row}) > 0" * (operator == "=")
-        for operator in (">", "=")
-        for row in (render(_row(place)) for place in range(len(present)))
+        test.format(render(_row(place)))
+        for test in (
+            "count({0}) > count(DISTINCT {0})",
+            "count({0}) = count(DISTINCT {0}) AND count({0}) > 0",
+        )
+        for place in range(len(present))
     ]
     groups = without(numbered, "order", "limit", "offset", "distinct")
     groups = groups.select(*(f"{test} AS mas_{i}" for i, test in enumerate(tests)), dialect=spoken().parser)

@@ -155,7 +155,8 @@ def _empty_from(probe: Probe, select: exp.Select, rows: exp.Select, depth: int) 
                 for j in probe.joins()
                 if {j.table, j.to_table} <= set(names) and names[-1] in (j.table, j.to_table)
             ]
-            return "", f"No rows match in {_shown(join)}." + f" Known: {'; '.join(known[:3])}." * bool(known)
+            hint = f" Known: {'; '.join(known[:3])}." if known else ""
+            return "", f"No rows match in {_shown(join)}.{hint}"
     return None
 
 

@@ -75,7 +75,8 @@ def _arrays(values: list[Any], selector: str, depth: int) -> Iterator[tuple[str,
     if depth > _DEPTH:
         return
     if items := [item for value in values if isinstance(value, list) for item in value]:
-        inner = f"{selector or '.'}[]" + "?" * (not all(isinstance(value, list) for value in values))
+        each = "[]" if all(isinstance(value, list) for value in values) else "[]?"
+        inner = (selector or ".") + each
         if all(isinstance(item, dict) for item in items):
             yield inner, items
         yield from _arrays(items, inner, depth + 1)
