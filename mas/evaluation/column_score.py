@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mas.evaluation import values
+from mas.evaluation import cell_parsing
 from mas.evaluation.tables import AnswerTable, Column
 
 DEFAULT_PENALTY = 0.1
@@ -34,13 +34,13 @@ class ColumnMatch:
 
 def normalise(cell: str) -> str:
     text = cell.strip()
-    if values.is_null(text):
+    if cell_parsing.is_null(text):
         return ""
-    if (number := values.number(text)) is not None:
-        return f"{values.rounded(number, 2) or 0:.2f}"
-    if date := values.DATE.match(text):
+    if (number := cell_parsing.number(text)) is not None:
+        return f"{cell_parsing.rounded(number, 2) or 0:.2f}"
+    if date := cell_parsing.DATE.match(text):
         day, rest = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}", text[date.end() :]
-        if moment := values.moment(day + rest):
+        if moment := cell_parsing.moment(day + rest):
             return moment.isoformat().replace("+00:00", "Z") if rest else day
     return text
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from mas.encoding import read_text
 from mas.errors import DataError
-from mas.evaluation import values
+from mas.evaluation import cell_parsing
 from mas.evaluation.tables import AnswerTable, Column
 
 THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:,\d{3})+(?:\.\d+)?(?:[eE][+-]?\d+)?")
@@ -40,9 +40,9 @@ class Comparison(_Frozen):
             case "integer":
                 return value if value == value.to_integral_value() else None
             case "decimal_places":
-                return values.rounded(value, self.digits)
+                return cell_parsing.rounded(value, self.digits)
             case "significant_digits":
-                return values.rounded(value, self.digits - value.adjusted() - 1)
+                return cell_parsing.rounded(value, self.digits - value.adjusted() - 1)
 
 
 class Rule(_Frozen):
@@ -64,7 +64,7 @@ class Rule(_Frozen):
         text = cell.strip()
         if self.type == "text":
             return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n")) or None
-        if values.is_null(text):
+        if cell_parsing.is_null(text):
             return None
         if (value := self._parse(text)) is None:
             whole = self.comparison and self.comparison.mode == "integer"
@@ -77,7 +77,7 @@ class Rule(_Frozen):
         if self.type == "number" and self.comparison:
             number = self._number(text)
             return None if number is None else self.comparison.apply(number)
-        moment = values.moment(text)
+        moment = cell_parsing.moment(text)
         if moment and self.type == "date":
             return moment.date() if moment.time() == time.min else None
         return moment
@@ -86,7 +86,7 @@ class Rule(_Frozen):
         percent = self.allow_percent_sign and text.endswith("%")
         if percent:
             text = text[:-1].rstrip()
-        number = values.number(text.replace(",", "") if THOUSANDS.fullmatch(text) else text)
+        number = cell_parsing.number(text.replace(",", "") if THOUSANDS.fullmatch(text) else text)
         return number / 100 if number is not None and percent and self.unit == "fraction" else number
 
 
@@ -126,10 +126,10 @@ def infer_config(gold: AnswerTable) -> TaskConfig:
 
 
 def _infer_rule(column: Column) -> Rule:
-    cells = [cell.strip() for cell in column if not values.is_null(cell)]
+    cells = [cell.strip() for cell in column if not cell_parsing.is_null(cell)]
     if not cells:
         return Rule(type="text")
-    numbers = [abs(number) for cell in cells if (number := values.number(cell)) is not None]
+    numbers = [abs(number) for cell in cells if (number := cell_parsing.number(cell)) is not None]
     # A leading zero marks a code, such as a postcode.
     if len(numbers) == len(cells) and not any(re.match(r"0\d", cell) for cell in cells):
         # At two places, a column of tiny values would equal a column of zeros.
@@ -137,6 +137,6 @@ def _infer_rule(column: Column) -> Rule:
         return Rule(type="number", comparison=Comparison(mode="decimal_places", digits=places))
     if all(cell.casefold() in ("true", "false") for cell in cells):
         return Rule(type="boolean")
-    if all(values.DATE.match(cell) and values.moment(cell) for cell in cells):
-        return Rule(type="date" if all(values.DATE.fullmatch(cell) for cell in cells) else "datetime")
+    if all(cell_parsing.DATE.match(cell) and cell_parsing.moment(cell) for cell in cells):
+        return Rule(type="date" if all(cell_parsing.DATE.fullmatch(cell) for cell in cells) else "datetime")
     return Rule(type="text")

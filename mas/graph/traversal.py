@@ -7,10 +7,10 @@ from mas.agents.prompting.sections import Section, compose, one_line
 from mas.agents.prompting.structured_reply import Reply
 from mas.bus.effect_runner import Model
 from mas.errors import MasError
-from mas.graph.asking import ModelChat, abridged
 from mas.graph.editing import Editor, Refusal, ToolCall
 from mas.graph.inference import absorb
 from mas.graph.model import Graph, Move
+from mas.graph.model_chat import ModelChat, abridged
 from mas.graph.names import START
 from mas.graph.steps import Step, Trace
 from mas.graph.walk import Walk, latest_cause, renamed, working

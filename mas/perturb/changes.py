@@ -12,7 +12,7 @@ from mas.data.sources import StoredTable
 from mas.encoding import read_text
 from mas.errors import DataError
 from mas.messages.base import digest
-from mas.perturb.tables import Writer
+from mas.perturb.table_writer import Writer
 from mas.perturb.wording import reworded
 from mas.runs.tasks import Task
 

@@ -8,7 +8,7 @@ import pytest
 
 from mas.errors import DataError, JournalError
 from mas.graph.conformance import check
-from mas.graph.formats.values import nanoseconds
+from mas.graph.formats.fields import nanoseconds
 from mas.graph.inference import infer
 from mas.graph.names import normalised
 from tests.graph.samples import EPOCH, ORCHESTRATED, mas, read, span, write

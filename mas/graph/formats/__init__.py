@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from mas.errors import DataError
 from mas.graph.formats import journal, langfuse, langsmith, logs, mlflow, otel
-from mas.graph.formats.values import Found, Json, dig
+from mas.graph.formats.fields import Found, Json, dig
 from mas.graph.steps import FORMAT, Source, Trace
 
 _WRAPPERS = ("data", "runs", "traces", "spans")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mas.graph.formats.values import Json, decoded, dig, first, text
+from mas.graph.formats.fields import Json, decoded, dig, first, text
 
 _ROLES = {"human": "user", "developer": "system", "HumanMessage": "user", "SystemMessage": "system"}
 _CALLS = ("tool_call", "tool_use", "function_call")

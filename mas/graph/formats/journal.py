@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mas.errors import DataError
 from mas.graph.formats.chats import prompts
-from mas.graph.formats.values import Found, Json, dig, objects
+from mas.graph.formats.fields import Found, Json, dig, objects
 from mas.graph.steps import Call, Source, Step, Trace
 from mas.journal.file import Blobs, Record, read_journal
 from mas.journal.history import causes_of

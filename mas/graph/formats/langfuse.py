@@ -1,8 +1,7 @@
 """Langfuse observations: downloads, API pages, SDK dumps and batch exports."""
 
 from mas.errors import DataError
-from mas.graph.formats.spans import Span, traces_of
-from mas.graph.formats.values import (
+from mas.graph.formats.fields import (
     Found,
     Json,
     amount,
@@ -15,6 +14,7 @@ from mas.graph.formats.values import (
     text,
     tokens_in,
 )
+from mas.graph.formats.spans import Span, traces_of
 from mas.graph.steps import Kind, Source, Step, Trace
 
 _KINDS: dict[str, Kind] = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from mas.graph.formats.fields import Found, Json, amount, dig, first, nanoseconds, objects, text, tokens_in
 from mas.graph.formats.spans import Span, traces_of
-from mas.graph.formats.values import Found, Json, amount, dig, first, nanoseconds, objects, text, tokens_in
 from mas.graph.steps import Kind, Source, Step, Trace
 
 _KINDS: dict[str, Kind] = {

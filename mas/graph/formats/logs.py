@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from mas.graph.formats.chats import tool_calls, words
-from mas.graph.formats.values import Found, Json, dig, first, nanoseconds, objects, text, tokens_in
+from mas.graph.formats.fields import Found, Json, dig, first, nanoseconds, objects, text, tokens_in
 from mas.graph.names import state_of, without_ids
 from mas.graph.steps import Step, Trace
 

@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from mas.graph.formats.fields import Found, Json, as_object, dig, first, nanoseconds, objects, text, tokens_in
 from mas.graph.formats.otel import failure_of
 from mas.graph.formats.spans import Span, traces_of
-from mas.graph.formats.values import Found, Json, as_object, dig, first, nanoseconds, objects, text, tokens_in
 from mas.graph.steps import Kind, Source, Step, Trace
 
 _KINDS: dict[str, Kind] = {

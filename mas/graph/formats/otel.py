@@ -5,8 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from mas.graph.formats.chats import words
-from mas.graph.formats.spans import Span, traces_of
-from mas.graph.formats.values import (
+from mas.graph.formats.fields import (
     Found,
     Json,
     amount,
@@ -18,6 +17,7 @@ from mas.graph.formats.values import (
     objects,
     text,
 )
+from mas.graph.formats.spans import Span, traces_of
 from mas.graph.steps import Kind, Source, Step, Trace
 
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from mas.agents.prompting.structured_reply import Reply
 from mas.bus.effect_runner import Model
 from mas.errors import DataError, QueryError
-from mas.graph.asking import ModelChat, abridged
 from mas.graph.mapping.mapping import FIELDS, Locate, Mapping
 from mas.graph.mapping.runner import Jq
+from mas.graph.model_chat import ModelChat, abridged
 
 _ROUNDS = 12
 _JOB = """\

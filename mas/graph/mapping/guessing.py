@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mas.graph.formats.values import Json, dig, nanoseconds
+from mas.graph.formats.fields import Json, dig, nanoseconds
 from mas.graph.mapping.mapping import Mapping
 
 Path = tuple[str, ...]

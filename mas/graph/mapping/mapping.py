@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError, QueryError
 from mas.files import cache_dir, write_atomically
+from mas.graph.formats.fields import Json, amount, dig, nanoseconds, text
 from mas.graph.formats.spans import Span, traces_of
-from mas.graph.formats.values import Json, amount, dig, nanoseconds, text
 from mas.graph.mapping.runner import Jq
 from mas.graph.names import state_of_message, without_ids
 from mas.graph.steps import Source, Step, Trace, chain
