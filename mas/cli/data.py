@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 
 def open_data(path: str, role: str | None, config: Path | None) -> closing[TaskData]:
+    from mas.data.backends.duckdb.pool import POOL
+
+    if "://" not in path:
+        POOL.start_early()  # before the slow imports, which it overlaps
     from mas.config.settings import load_settings
     from mas.data.service.access import Access
     from mas.data.service.task_data import TaskData

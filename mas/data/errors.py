@@ -1,6 +1,6 @@
 """How a query fails, whichever engine runs it."""
 
-from mas.errors import QueryError
+from mas.errors import DataError, QueryError
 
 
 class DescribedError(QueryError):
@@ -20,6 +20,14 @@ class Restricted(DescribedError):
 
 class EngineError(DescribedError):
     """The engine's own complaint, without its excerpt of the query or any path."""
+
+
+class TooHeavy(DescribedError):
+    """A result was given up while it was being made, as it had grown far past its limit."""
+
+
+class DamagedCache(DataError):
+    """A file in the cache cannot be read. That is no fault of the query, and rebuilding the file mends it."""
 
 
 class TimeUp(DescribedError):

@@ -2,12 +2,14 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import duckdb
 import pytest
 
-from mas.data.backends.duckdb import engine
 from mas.data.backends.duckdb.engine import DuckDBEngine
+from mas.data.backends.duckdb.isolated import IsolatedEngine
+from mas.data.backends.duckdb.workspace import view_of
 from mas.data.policy import firewall
 from mas.data.sql.syntax import MAX_QUERY_CHARS, Query
 from mas.errors import QueryError
@@ -54,7 +56,7 @@ def folder(tmp_path):
 
 @pytest.fixture(scope="module")
 def bare(shop_sources):
-    opened = DuckDBEngine(shop_sources.tables)
+    opened = DuckDBEngine([view_of(stored) for stored in shop_sources.tables])
     yield opened
     opened.close()
 
@@ -144,15 +146,18 @@ def test_a_query_is_stopped_at_its_deadline_and_the_next_one_runs(open_workspace
     assert workspace.query("FROM t")[0].rows == 1
 
 
-def test_a_query_past_the_memory_limit_is_refused(open_workspace, monkeypatch):
-    monkeypatch.setattr(engine, "MEMORY_LIMIT", "30MB")
-    workspace = open_workspace("CREATE TABLE t AS SELECT 1")
-    with pytest.raises(QueryError, match="more than 30MB of memory"):
-        workspace.query("SELECT len(list(range)) FROM range(50000000)")
+def test_a_query_past_the_memory_limit_is_refused():
+    with (
+        closing(IsolatedEngine([], memory_mb=30)) as opened,
+        opened.cursor(60) as cursor,
+        pytest.raises(QueryError, match="more than 30 MB of memory"),
+    ):
+        cursor.rows("SELECT len(list(range)) FROM range(50000000)")
 
 
-def test_closing_stops_a_running_query(shop_sources):
-    opened, started = DuckDBEngine(shop_sources.tables), threading.Event()
+@pytest.mark.parametrize("kind", [DuckDBEngine, IsolatedEngine])
+def test_closing_stops_a_running_query(kind):
+    opened, started = kind([]), threading.Event()
 
     def run():
         with opened.cursor(60) as cursor:

@@ -19,6 +19,7 @@ from mas.data.sandbox.child.job import REPORT, RESULT, Job
 from mas.data.sandbox.process import MB, START_SECONDS, Ending, Limits, supervise
 from mas.errors import QueryError
 from mas.messages.data import Result
+from mas.scratch import Scratch
 
 LIMITS = Limits()
 ERROR_CHARS = 1200
@@ -49,8 +50,8 @@ def run_program(
     located = {name: (str(path.resolve()), inner) for name, (path, inner) in tables.items()}
     databases = {path for path, _ in located.values()}
     try:
-        with tempfile.TemporaryDirectory(prefix="mas-python-", ignore_cleanup_errors=True) as folder:
-            private = Path(folder).resolve()
+        with Scratch("python") as folder:
+            private = folder.resolve()
             scratch = private / "scratch"
             scratch.mkdir()
             readable = confinement.readable(sorted(databases)) if confined else None

@@ -10,6 +10,7 @@ from threading import Event
 from typing import Any
 
 from mas.data import documents
+from mas.data.backends.duckdb.engine import CORRUPT
 from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
@@ -64,7 +65,14 @@ class TaskData:
 
     def _workspace(self, added: tuple[StoredTable, ...]) -> Workspace:
         sources = replace(self._sources, tables=(*self._sources.tables, *added))
-        return Workspace(sources, query_seconds=self._access.query_seconds, rules=self._access.rules)
+        return Workspace(
+            sources, query_seconds=self._access.query_seconds, rules=self._access.rules, reload=self._reload
+        )
+
+    def _reload(self) -> None:
+        load(Path(self._access.context), readable=documents.kind_of)
+        for added in self._added:
+            _stored(added)
 
     @property
     def workspace(self) -> Any:
@@ -112,17 +120,13 @@ class TaskData:
             case e.TryVariants(sql=sql):
                 return self.workspace.variants(sql), None
             case e.RunPython(code=code, keep=keep):
-                from mas.data.sandbox import run_program
-
-                seconds, confined = self._access.query_seconds, self._access.confined
-                return run_program(
-                    code,
-                    self.workspace.files(),
-                    seconds=seconds,
-                    keep=keep,
-                    confined=confined,
-                    stop=self._closed,
-                )
+                try:
+                    return self._run_program(code, keep)
+                except QueryError as error:
+                    if not CORRUPT.search(str(error)):
+                        raise
+                self.workspace.repair()
+                return self._run_program(code, keep)
             case e.ReadDocument(source=source):
                 encoding = configured(self._access.encoding, source)
                 return _text(source, documents.read(self._file(source), encoding)), None
@@ -141,6 +145,13 @@ class TaskData:
         self._closed.set()
         for workspace in self._opened:
             workspace.close()
+
+    def _run_program(self, code: str, keep: bool) -> tuple[Any, bytes | None]:
+        from mas.data.sandbox import run_program
+
+        seconds, confined = self._access.query_seconds, self._access.confined
+        files = self.workspace.files()
+        return run_program(code, files, seconds=seconds, keep=keep, confined=confined, stop=self._closed)
 
     def _file(self, source: str) -> Path:
         if source not in self._documents:

@@ -1,45 +1,77 @@
 """DuckDB, locked down so that it is safe even for SQL that no firewall has seen."""
 
 import re
-import shutil
-import tempfile
 import threading
-import weakref
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
-from mas.data.errors import DescribedError, EngineError, withheld
-from mas.data.sources import StoredTable
+from mas.data.errors import DamagedCache, DescribedError, EngineError, TooHeavy, withheld
 from mas.data.sql.cursor import Cursor, Cursors
 from mas.data.sql.quoting import literal, quote
-from mas.errors import DataError
+from mas.scratch import Scratch
 from mas.words import clip
 
-MEMORY_LIMIT = "2GB"
+MEMORY_MB = 2000
 SPILL_LIMIT = "20GB"
 HELD = "temp.main.mas_result"
-"""Where `DuckCursor.hold` puts a result. Only that cursor sees it."""
+"""Where `ResultCursor.hold` puts a result. Only that cursor sees it."""
 
 # These run SQL given as text, where it is no longer a subquery and may hold a COPY.
 _RUNS_TEXT = re.compile(r'"?(?:json_execute_serialized_sql|query|query_table)"?(?![\w$])|u&', re.IGNORECASE)
 # These take the names of their columns from cells.
 _NAMES_FROM_CELLS = re.compile(r"pivot", re.IGNORECASE)
+CORRUPT = re.compile(r"(?:IO Error: )?Corrupt database file|IO Error: Could not read enough bytes")
+"""How DuckDB says that a block of a file is damaged or missing."""
+_SAMPLES = 256
 
 
-class DuckCursor(Cursor):
+class View(NamedTuple):
+    name: str
+    database: Path
+    stored_as: str
+    source: str
+
+
+class ResultCursor(Cursor):
+    """A cursor that can keep a result, and read it in parts."""
+
+    @abstractmethod
+    def hold(self, sql: str, limit: int, weight: str = "") -> None:
+        """Run a query once and keep its first `limit` rows, in order, as the table `HELD`.
+
+        `weight` is an expression over a row, whose columns are `#1`, `#2` and so on. A query whose weights
+        add up to well over 1 may be given up early, with `TooHeavy`.
+        """
+
+    @abstractmethod
+    def batches(self, sql: str) -> Iterator[list[tuple[Any, ...]]]: ...
+
+
+def out_of_memory(memory_mb: int) -> DescribedError:
+    return DescribedError(
+        f"The query needs more than {memory_mb:,} MB of memory. "
+        "Filter or aggregate before joining, and build no huge text or list."
+    )
+
+
+class DuckCursor(ResultCursor):
     """Runs queries and nothing else.
 
     SQL always runs as a subquery, where DuckDB's grammar admits nothing that writes. Checking the
     statement's type would not do: `WITH x AS (COPY ...) SELECT` counts as a SELECT.
     """
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, seconds: float, paths: Sequence[str]) -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, seconds: float, paths: Sequence[str], memory_mb: int
+    ) -> None:
         super().__init__(seconds)
+        self._memory_mb = memory_mb
         self._connection = connection
         self._paths = paths
         self._wake = threading.Event()
@@ -62,12 +94,18 @@ class DuckCursor(Cursor):
             self._subquery(sql)
             return [row[:2] for row in self._connection.execute(f"DESCRIBE {sql}").fetchall()]
 
-    def hold(self, sql: str, limit: int) -> None:
-        """Run a query once and keep its first `limit` rows, in order, as the table `HELD`."""
+    def hold(self, sql: str, limit: int, weight: str = "") -> None:
         with self._errors():
-            self._connection.execute(
-                f"CREATE OR REPLACE TEMP TABLE mas_result AS {self._subquery(sql)} LIMIT {limit}"
-            )
+            rows = self._subquery(sql)
+            if weight:
+                # A running sum would confine the query to one thread. Instead rows are counted at random,
+                # in proportion to their weight. The odds that a total of 1 counts double are below 1e-40.
+                self._connection.execute(
+                    f"CREATE OR REPLACE TEMP SEQUENCE mas_weight MAXVALUE {2 * _SAMPLES}"
+                )
+                drawn = f"random() < {_SAMPLES} * ({weight})"
+                rows += f" WHERE CASE WHEN {drawn} THEN nextval('mas_weight') > 0 ELSE true END"
+            self._connection.execute(f"CREATE OR REPLACE TEMP TABLE mas_result AS {rows} LIMIT {limit}")
 
     def lend(self, name: str, table: object) -> None:
         """Let this cursor alone read an Arrow table."""
@@ -102,12 +140,14 @@ class DuckCursor(Cursor):
         try:
             yield
         except duckdb.OutOfMemoryException:
-            raise DescribedError(
-                f"The query needs more than {MEMORY_LIMIT} of memory. Filter or aggregate before joining."
-            ) from None
+            raise out_of_memory(self._memory_mb) from None
         except duckdb.Error as error:
-            self._check_time()
             message = _brief(str(error), self._paths)
+            if CORRUPT.match(message):
+                raise DamagedCache(f"A table's cached copy is damaged: {message}") from None
+            if isinstance(error, duckdb.SequenceException) and "mas_weight" in message:
+                raise TooHeavy("The result is too large.") from None
+            self._check_time()
             kind = type(error).__name__.replace("Exception", " Error")
             raise EngineError(message, withheld(kind) if reads_cells else None) from None
 
@@ -115,10 +155,13 @@ class DuckCursor(Cursor):
 class DuckDBEngine:
     """Each table is a view over a read-only file. Queries may also read the `readable` files."""
 
-    def __init__(self, tables: Sequence[StoredTable] = (), *, readable: Sequence[Path] = ()) -> None:
-        scratch = Path(tempfile.mkdtemp(prefix="mas-sql-"))
-        self._remove_scratch = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
-        files = [*dict.fromkeys(stored.database for stored in tables), *readable, scratch]
+    def __init__(
+        self, views: Sequence[View] = (), *, readable: Sequence[Path] = (), memory_mb: int = MEMORY_MB
+    ) -> None:
+        self.scratch = Scratch("sql")
+        self._memory_mb = memory_mb
+        scratch = self.scratch.path
+        files = [*dict.fromkeys(view.database for view in views), *readable, scratch]
         self._paths = [str(form) for path in files for form in (path.resolve(), path)]
         self._cursors = Cursors()
         self._connection = duckdb.connect(
@@ -133,12 +176,12 @@ class DuckDBEngine:
                 "custom_extension_repository": str(scratch / "repository"),
                 "secret_directory": str(scratch / "secrets"),
                 "temp_directory": str(scratch / "spill"),
-                "memory_limit": MEMORY_LIMIT,
+                "memory_limit": f"{memory_mb}MB",
                 "max_temp_directory_size": SPILL_LIMIT,
             },
         )
         try:
-            self._expose(tables)
+            self._expose(views)
             self._connection.execute(
                 f"SET allowed_paths = [{', '.join(literal(str(path)) for path in readable)}];"
                 "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false;"
@@ -149,27 +192,29 @@ class DuckDBEngine:
             raise
 
     def cursor(self, seconds: float) -> AbstractContextManager[DuckCursor]:
-        return self._cursors.opened(lambda: DuckCursor(self._connection.cursor(), seconds, self._paths))
+        return self._cursors.opened(
+            lambda: DuckCursor(self._connection.cursor(), seconds, self._paths, self._memory_mb)
+        )
 
     def close(self) -> None:
         self._cursors.close()
         self._connection.close()
-        self._remove_scratch()
+        self.scratch.close()
 
-    def _expose(self, tables: Sequence[StoredTable]) -> None:
+    def _expose(self, views: Sequence[View]) -> None:
         aliases: dict[Path, str] = {}
-        for stored in tables:
+        for view in views:
             try:
-                if stored.database not in aliases:
-                    aliases[stored.database] = alias = f"mas_source_{len(aliases)}"
-                    self._connection.execute(f"ATTACH {literal(str(stored.database))} AS {alias} (READ_ONLY)")
+                if view.database not in aliases:
+                    aliases[view.database] = alias = f"mas_source_{len(aliases)}"
+                    self._connection.execute(f"ATTACH {literal(str(view.database))} AS {alias} (READ_ONLY)")
                 self._connection.execute(
-                    f"CREATE VIEW {quote(stored.table.name)} AS "
-                    f"FROM {aliases[stored.database]}.main.{quote(stored.stored_as)}"
+                    f"CREATE VIEW {quote(view.name)} AS "
+                    f"FROM {aliases[view.database]}.main.{quote(view.stored_as)}"
                 )
             except duckdb.Error as error:
                 cause = _brief(str(error), self._paths)
-                raise DataError(f"Cannot open the cached copy of {stored.table.source}: {cause}") from None
+                raise DamagedCache(f"Cannot open the cached copy of {view.source}: {cause}") from None
 
 
 def _runs_text(sql: str) -> bool:

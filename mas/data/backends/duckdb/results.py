@@ -1,11 +1,12 @@
 """From a query's rows to a `Result` and its CSV. Values are spelt by the engine, in one place."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mas.data.backends.duckdb.engine import HELD, DuckCursor, DuckDBEngine
-from mas.data.errors import DescribedError, EngineError
+from mas.data.backends.duckdb.engine import HELD, DuckDBEngine, ResultCursor
+from mas.data.errors import DescribedError, EngineError, TooHeavy
 from mas.data.sql.quoting import literal
 from mas.errors import QueryError
 from mas.messages.base import digest
@@ -18,24 +19,38 @@ PREVIEW_ROWS = 20
 PREVIEW_CHARS = 200
 _PARQUET_SECONDS = 60
 _FLOATS = ("FLOAT", "DOUBLE")
+_ANY_LENGTH = re.compile(r"^(?:VARCHAR|BLOB|JSON|BIT|VARIANT|STRUCT|MAP|UNION)|]$")
 
 
 def check_size(rows: int, size: int = 0) -> None:
     if rows > MAX_ROWS:
         raise DescribedError(f"The result has more than {MAX_ROWS:,} rows. Filter or aggregate it.")
     if size > MAX_BYTES:
-        raise DescribedError(
-            f"The result is larger than {MAX_BYTES // 2**20} MB. Select fewer rows or columns."
-        )
+        raise _too_large()
+
+
+def _too_large() -> DescribedError:
+    return DescribedError(f"The result is larger than {MAX_BYTES // 2**20} MB. Select fewer rows or columns.")
+
+
+def _hold(cursor: ResultCursor, sql: str, types: Sequence[str]) -> None:
+    """Gives up early on a result whose texts and lists alone are far past the limit."""
+    sizes = [
+        f"coalesce(strlen(#{n}::VARCHAR), 0)" for n, kind in enumerate(types, 1) if _ANY_LENGTH.search(kind)
+    ]
+    try:
+        cursor.hold(sql, MAX_ROWS + 1, f"list_sum([{', '.join(sizes)}]) / {MAX_BYTES}" if sizes else "")
+    except TooHeavy:
+        raise _too_large() from None
 
 
 def collect(
-    cursor: DuckCursor, sql: str, *, keep: bool, names: Sequence[str] = ()
+    cursor: ResultCursor, sql: str, *, keep: bool, names: Sequence[str] = ()
 ) -> tuple[Result, bytes | None]:
     """Run a query once and describe all of its rows. A result past the limits is refused."""
     own_names, types = zip(*cursor.describe(sql), strict=True)
     names = tuple(names or own_names)
-    cursor.hold(sql, MAX_ROWS + 1)
+    _hold(cursor, sql, types)
     rows = cursor.value(f"SELECT count(*) FROM {HELD}")
     check_size(rows)
     columns = [f"c{i}" for i in range(len(names))]
@@ -65,10 +80,10 @@ def collect(
     return result, content
 
 
-def signature(cursor: DuckCursor, sql: str) -> str:
+def signature(cursor: ResultCursor, sql: str) -> str:
     """The signature that `collect` would give, without the rest."""
     types = [kind for _, kind in cursor.describe(sql)]
-    cursor.hold(sql, MAX_ROWS + 1)
+    _hold(cursor, sql, types)
     columns = [f"c{i}" for i in range(len(types))]
     return _signature(cursor, f"{HELD} AS held({', '.join(columns)})", list(map(_comparable, columns, types)))
 
@@ -125,7 +140,7 @@ def _comparable(column: str, kind: str) -> str:
     return f"{column}::VARCHAR"
 
 
-def _signature(cursor: DuckCursor, held: str, values: Sequence[str]) -> str:
+def _signature(cursor: ResultCursor, held: str, values: Sequence[str]) -> str:
     # Sums ignore order. Each cell is salted with its column's own sum, which stands in for the column's
     # name or place, and rows are hashed whole, so that moving a value to another row shows.
     hashed = f"(SELECT {', '.join(f'hash({value}) AS h{i}' for i, value in enumerate(values))} FROM {held})"
@@ -144,7 +159,7 @@ def _header(names: Sequence[str]) -> bytes:
     return (",".join(map(field, names)) + "\n").encode()
 
 
-def _csv(cursor: DuckCursor, held: str, names: Sequence[str], texts: Sequence[str]) -> bytes:
+def _csv(cursor: ResultCursor, held: str, names: Sequence[str], texts: Sequence[str]) -> bytes:
     # A lone NULL as a blank line would be skipped by most readers.
     null = "'\"\"'" if len(texts) == 1 else "''"
     fields = ", ".join(

@@ -1,29 +1,43 @@
 """The tables of one context as one read-only SQL surface."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from mas.config.data import NO_RULES, HouseRules
 from mas.data.backends.base import SEARCH_SECONDS, BaseWorkspace
 from mas.data.backends.duckdb import results
-from mas.data.backends.duckdb.engine import DuckCursor, DuckDBEngine
+from mas.data.backends.duckdb.engine import View
+from mas.data.backends.duckdb.isolated import IsolatedCursor, IsolatedEngine
 from mas.data.discovery import joins
 from mas.data.errors import DescribedError
 from mas.data.policy import firewall
 from mas.data.policy.house_rules import Rules
-from mas.data.sources import Sources
+from mas.data.sources import Sources, StoredTable
 from mas.data.sql.dialect import DUCKDB
 from mas.data.sql.syntax import Query
 from mas.messages.data import Catalog, Result
 
 
-class Workspace(BaseWorkspace[DuckCursor]):
+def view_of(stored: StoredTable) -> View:
+    return View(stored.table.name, stored.database, stored.stored_as, stored.table.source)
+
+
+class Workspace(BaseWorkspace[IsolatedCursor]):
     """Files that were loaded into DuckDB. See `Queryable`."""
 
-    def __init__(self, sources: Sources, *, query_seconds: float = 60, rules: HouseRules = NO_RULES) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        *,
+        query_seconds: float = 60,
+        rules: HouseRules = NO_RULES,
+        reload: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`reload` loads the sources again, when a damaged file has been removed from the cache."""
         super().__init__(DUCKDB, Rules(rules, (stored.table for stored in sources.tables)), query_seconds)
         self._sources = sources
-        self._engine = DuckDBEngine(sources.tables)
+        self._engine = IsolatedEngine([view_of(stored) for stored in sources.tables], reload)
 
     def files(self) -> dict[str, tuple[Path, str]]:
         if self._rules.checks_anything:
@@ -32,10 +46,14 @@ class Workspace(BaseWorkspace[DuckCursor]):
             )
         return {stored.table.name: (stored.database, stored.stored_as) for stored in self._sources.tables}
 
+    def repair(self) -> None:
+        """Rebuild what is damaged in the cache. A query does so by itself."""
+        self._engine.repair()
+
     def close(self) -> None:
         self._engine.close()
 
-    def _cursor(self, seconds: float) -> AbstractContextManager[DuckCursor]:
+    def _cursor(self, seconds: float) -> AbstractContextManager[IsolatedCursor]:
         return self._engine.cursor(seconds)
 
     def _survey(self) -> Catalog:
@@ -53,8 +71,8 @@ class Workspace(BaseWorkspace[DuckCursor]):
     def _admit(self, query: Query) -> tuple[str, ...]:
         return firewall.admit(query, self._tables)
 
-    def _collect(self, cursor: DuckCursor, sql: str, keep: bool) -> tuple[Result, bytes | None]:
+    def _collect(self, cursor: IsolatedCursor, sql: str, keep: bool) -> tuple[Result, bytes | None]:
         return results.collect(cursor, sql, keep=keep)
 
-    def _sign(self, cursor: DuckCursor, sql: str) -> str:
+    def _sign(self, cursor: IsolatedCursor, sql: str) -> str:
         return results.signature(cursor, sql)

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from mas.data.backends.duckdb.engine import DuckDBEngine
+from mas.data.backends.duckdb.workspace import view_of
 from mas.data.backends.postgres import types
 from mas.data.backends.postgres.dialect import NAME_BYTES
 from mas.data.sources import StoredTable
@@ -19,7 +20,7 @@ def step(stored: StoredTable) -> str:
     names = [column.name for column in table.columns]
     if any(len(name.encode()) > NAME_BYTES for name in (table.name, *names)):
         raise DataError(f"Cannot attach {table.name}: a name may have at most {NAME_BYTES} bytes.")
-    with closing(DuckDBEngine([stored])) as engine, engine.cursor(_SECONDS) as cursor:
+    with closing(DuckDBEngine([view_of(stored)])) as engine, engine.cursor(_SECONDS) as cursor:
         texts = ", ".join(f"{quote(name)}::VARCHAR" for name in names)
         rows = cursor.rows(f"SELECT {texts} FROM {quote(table.name)} LIMIT {MAX_ROWS + 1}")
     # Postgres has no NUL in text.
