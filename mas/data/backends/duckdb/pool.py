@@ -78,6 +78,10 @@ class QueryProcess:
 
 
 class Pool:
+    _idle: list[QueryProcess]
+    _open: set[int]
+    """The numbers of the engines that have not been closed."""
+
     def __init__(self) -> None:
         self._reset()
         atexit.register(self._close)
@@ -131,8 +135,7 @@ class Pool:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._idle: list[QueryProcess] = []
-        self._open: set[int] = set()
+        self._idle, self._open = [], set()
 
     def _close(self) -> None:
         while self._idle:
