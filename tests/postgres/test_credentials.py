@@ -44,6 +44,21 @@ def test_a_bad_token_is_refused_with_the_cause(bad, said):
         verified_claims(bad, SETTINGS)
 
 
+def test_the_issuers_clock_may_be_a_little_ahead():
+    assert verified_claims(token("a", iss="us", iat=time.time() + 10), SETTINGS)["tenant"] == "a"
+    with pytest.raises(ConfigError, match="not yet valid"):
+        verified_claims(token("a", iss="us", iat=time.time() + 600), SETTINGS)
+
+
+def test_an_option_that_postgres_does_not_know_is_named_unless_it_may_be_part_of_a_password(postgres):
+    url = postgres.url("postgres", "ana:x")
+    with pytest.raises(ConfigError, match="option pgbouncer: remove it"):
+        PostgresWorkspace(f"{url}?sslmode=disable&pgbouncer=true", settings=SETTINGS)
+    for password in ("a&hunter2=b", "a@b?hunter2=c&hunter2=d"):
+        with pytest.raises(ConfigError, match="cannot be read"):
+            PostgresWorkspace(f"{url}?password={password}", settings=SETTINGS)
+
+
 @pytest.mark.parametrize("value", ["", "short"])
 def test_a_missing_or_weak_secret_is_named(monkeypatch, value):
     monkeypatch.setenv("MAS_JWT_SECRET", value)

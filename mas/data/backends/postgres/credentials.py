@@ -14,6 +14,8 @@ from mas.config.data import DatabaseSettings, JwtSettings
 from mas.errors import ConfigError
 
 _SECRET_BYTES = 32
+_LEEWAY_SECONDS = 30
+"""For the issuer's clock, as PostgREST allows."""
 _SECRET_OPTIONS = re.compile(r"password|secret|scram_\w+_key")
 
 
@@ -28,6 +30,7 @@ def verified_claims(token: str, settings: DatabaseSettings) -> dict[str, Any]:
             algorithms=algorithms,
             audience=wanted.audience,
             issuer=wanted.issuer,
+            leeway=_LEEWAY_SECONDS,
             options={"require": ["exp"], "enforce_minimum_key_length": True},
         )
     except jwt.InvalidAudienceError:

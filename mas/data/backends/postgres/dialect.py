@@ -31,7 +31,7 @@ _RESERVED = """all analyse analyze and any array as asc asymmetric authorization
     only or order outer overlaps placing primary references returning right select session_user similar some
     symmetric system_user table tablesample then to trailing true union unique user using variadic verbose
     when where window with"""
-_KEYWORDS = frozenset(_RESERVED.split())
+KEYWORDS = frozenset(_RESERVED.split())
 
 
 class Lexeme(NamedTuple):
@@ -84,7 +84,7 @@ class Postgres(Dialect):
         return name.name if name.args.get("quoted") else name.name.translate(_LOWER)
 
     def spell(self, name: str) -> str:
-        return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in _KEYWORDS else quote(name)
+        return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in KEYWORDS else quote(name)
 
     def scan(self, table: str, *columns: str) -> str:
         return f"(SELECT {', '.join(map(quote, columns))} FROM {quote(table)} LIMIT {SCANNED_ROWS}) AS part"

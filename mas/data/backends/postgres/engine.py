@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
+from urllib.parse import parse_qsl
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composed, Identifier
 
@@ -197,4 +198,15 @@ def _options(url: str) -> dict[str, Any]:
         address = f"{options.get('host', '')}{options.get('port', '')}{options.get('dbname', '')}"
         if "@" not in address[1:] and re.fullmatch(r"[\d,]*", options.get("port", "")):
             return options
+    if unknown := _unknown_options(url):
+        raise ConfigError(f"Postgres does not know the URL's option {clip(unknown[0], 40)}: remove it")
     raise ConfigError("the database URL cannot be read: check its options, and percent-encode the password")
+
+
+def _unknown_options(url: str) -> list[str]:
+    """Only those that cannot be the rest of an unescaped password."""
+    query = url.rpartition("@")[2].partition("?")[2]
+    if "@" in url.partition("?")[2] or query != without_password(f"?{query}").removeprefix("?"):
+        return []
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()} | {"ssl"}
+    return [name for name, _ in parse_qsl(query) if name not in known]

@@ -7,10 +7,12 @@ since sqlglot renames some functions and does not see others.
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sqlglot import exp
 
-from mas.data.backends.postgres.dialect import NAME_BYTES, POSTGRES, Lexeme, lexemes
+from mas.data.backends.postgres.dialect import KEYWORDS, NAME_BYTES, POSTGRES, Lexeme, lexemes
+from mas.data.backends.postgres.extensions import Unlisted
 from mas.data.backends.postgres.functions import Functions
 from mas.data.backends.postgres.structure import Relation
 from mas.data.errors import DescribedError, Restricted
@@ -20,6 +22,7 @@ from mas.data.sql.syntax import Query
 from mas.words import clip
 
 _ABOUT_THE_SERVER = re.compile(r"current_(?:user|role|catalog|schema)|(?:session_|system_)?user")
+_OPERATOR = re.compile(r"[-+*/<>=~!@#%^&|`?]+")
 _LOOK_UPS = re.compile(r"reg(?:class|collation|namespace|oper|operator|proc|procedure|role|type)|aclitem")
 
 
@@ -31,12 +34,14 @@ class Firewall:
     closed_schemas: Set[str]
     existing: Set[str]
     """All that exist in the listed schemas or within reach of a bare name, whether listed or not."""
+    unlisted: Unlisted
 
     def admit(self, query: Query, tables: Tables) -> tuple[str, ...]:
         """The names of the tables that an acceptable query reads."""
         check_read_only(query)
         read = {self._table(node, tables) for node in stored_tables(query)}
         self._check_words(query, tables)
+        self._check_unlisted(query)
         return tuple(sorted(read))
 
     def _table(self, node: exp.Table, tables: Tables) -> str:
@@ -84,6 +89,23 @@ class Firewall:
                     self._check_call(far.name if dotted else "", name)
             elif dotted and name in self.functions.unary and not _is_column(user, node, tables):
                 raise _refused(name)
+
+    def _check_unlisted(self, query: Query) -> None:
+        parts = list(lexemes(query.text))
+        signs = "".join(part.text if part.kind == "sign" else " " for part in parts)
+        # The server splits the sign of a number off the end of an operator.
+        written = {form for run in _OPERATOR.findall(signs) for form in (run, run.rstrip("+-"))}
+        if operators := self.unlisted.operators & written:
+            raise Restricted(f"the operator {min(operators)} is in a schema that is not listed.")
+        words = [part for part in parts if part.kind != "space"]
+        # Outside a cast, a type stands before a literal or is called like a function.
+        named = {word.name for word, after in pairwise(words) if after.kind == "text" or after.text == "("}
+        named -= {name for _, name in self.functions.allowed} | KEYWORDS
+        named |= {word.name for before, word in pairwise(words) if before.text == ":"}
+        for kind in query.tree.find_all(exp.DataType):
+            named |= {POSTGRES.key(part) for part in kind.find_all(exp.Identifier)}
+        if types := self.unlisted.types & named:
+            raise Restricted(f"the type {min(types)} is in a schema that is not listed.")
 
     def _may_be_a_table(self, before: Lexeme, name: str, after: Lexeme) -> bool:
         """For a name that is missing from the tree, which drops some arguments of some functions."""

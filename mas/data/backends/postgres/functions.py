@@ -37,28 +37,32 @@ class Functions:
     """Those of them that `x.name` would call as `name(x)`."""
 
 
-def read(cursor: Cursor, path: Sequence[str], listed: Sequence[str]) -> Functions:
-    """A name passes only if every function that it may stand for does."""
+def read(cursor: Cursor, path: Sequence[str], listed: Sequence[str], added: Sequence[str] = ()) -> Functions:
+    """A name passes only if every function that it may stand for does.
+
+    The `added` schemas are on the path only for their extensions, and make no further name pass.
+    """
     rows = cursor.rows(_QUERY.format(postgis=literal(_POSTGIS)))
-    reachable = {"pg_catalog", *path}
+    opened = {"pg_catalog", *path}
+    reachable = {*opened, *added}
     wanted, risky, unary = set(), set(), set()
     for name, schema, volatility, extension, takes_one, spatial in rows:
         own = schema == "pg_catalog" and not extension
         if (
             f"{schema}.{name}" in listed
-            or (name in listed and schema in reachable)
+            or (name in listed and schema in opened)
             or (own and name in _BUILT_IN)
             or (extension == "postgis" and spatial and name not in _POSTGIS_REFUSED)
             or (own and volatility == "i" and not name.startswith("pg_"))
         ):
             wanted.add((schema, name))
-        elif volatility == "v" or (volatility == "s" and not own and not extension):
+        elif volatility == "v" or ((volatility == "s" or schema in added) and not own and not extension):
             risky.add((schema, name))
         if takes_one and schema in reachable:
             unary.add(name)
     allowed = wanted - risky
     doubtful = {name for schema, name in risky if schema in reachable}
-    alone = {name for schema, name in allowed if schema in reachable} - doubtful
+    alone = {name for schema, name in allowed if schema in opened} - doubtful
     refused = {name for name, schema, *_ in rows if schema in reachable} - alone
     return Functions(
         frozenset(allowed | {("", name) for name in alone}), frozenset(refused), frozenset(unary & refused)

@@ -9,7 +9,7 @@ from typing import Any
 from mas.config.data import NO_RULES, DatabaseSettings, HouseRules
 from mas.data.backends.base import SEARCH_SECONDS, BaseWorkspace
 from mas.data.backends.duckdb import engine
-from mas.data.backends.postgres import attached, functions, results, structure, types
+from mas.data.backends.postgres import attached, extensions, functions, results, structure, types
 from mas.data.backends.postgres.dialect import POSTGRES, PROFILED_ROWS, SCANNED_ROWS
 from mas.data.backends.postgres.engine import PostgresCursor, PostgresEngine
 from mas.data.backends.postgres.firewall import Firewall
@@ -104,14 +104,19 @@ class PostgresWorkspace(BaseWorkspace[PostgresCursor]):
         lasting = {name: value for name, value in claims.items() if name not in _RENEWED}
         self._identity = digest([self._engine.server, database, login, self._role, lasting])
         # Supabase keeps PostGIS in a schema of its own.
-        path = self._engine.path = list(dict.fromkeys([*settings.schemas, *spatial]))
+        path = list(dict.fromkeys([*settings.schemas, *spatial]))
+        needed = extensions.schemas(cursor)
+        added = [schema for schema in needed if schema not in path]
+        self._unusable = [schema for schema, usable in needed.items() if not usable]
+        self._engine.path = [*path, *added]
         self._engine.types = {oid: types.Type(*rest) for oid, *rest in cursor.rows(types.QUERY)}
         self._relations, self._declared = structure.read(cursor, settings, self._engine.types)
         self._firewall = Firewall(
             {(relation.schema, relation.own_name): relation for relation in self._relations},
-            functions.read(cursor, path, settings.functions),
+            functions.read(cursor, path, settings.functions, added),
             closed_schemas=set(schemas) - set(path),
             existing={name for (name,) in cursor.rows(_EXISTING)},
+            unlisted=extensions.unlisted(cursor, added),
         )
         self._engine.steps = {r.table.name: r.step for r in self._relations if not r.direct}
 
@@ -151,6 +156,11 @@ class PostgresWorkspace(BaseWorkspace[PostgresCursor]):
             said.append(
                 f"The role {self._role} bypasses row-level security in {names}, by an owner's rights."
             )
+        said += [
+            f"The role {self._role} lacks USAGE on the schema {schema}, so the operators of its extensions "
+            "are missing, and citext is compared with regard to case."
+            for schema in self._unusable
+        ]
         if not self._relations:
             said.append(f"The role {self._role} can read no table in the listed schemas.")
         return tuple(said)
