@@ -1,6 +1,7 @@
 """From files and folders to traces."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ Explore = Callable[[Any, Locate, Jq], Mapping]
 """Finds a mapping for a document that code cannot map."""
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+_NOT_SPACE = re.compile(r"\S")
 
 
 def trace_files(paths: Iterable[Path]) -> list[Path]:
@@ -133,30 +135,27 @@ class Reader:
 
 
 def _parse(path: Path) -> list[tuple[Any, Source]]:
-    """The file's one JSON value, or the value of each line."""
-    content = read_text(path)
-    if not content.strip():
+    """The file's one JSON value, or each of a series: JSON Lines, or indented values one after another."""
+    content = read_text(path).rstrip()
+    if not content:
         raise DataError(f"{path} is empty")
-    try:
-        return [(json.loads(content), Source(str(path)))]
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise _not_json(path, error, error.lineno, last=True) from None
-    lines = content.rstrip().split("\n")
-    values = []
-    for number, line in enumerate(lines, 1):
+    values: list[tuple[Any, Source]] = []
+    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
+    while following := _NOT_SPACE.search(content, end):
+        line += content.count("\n", counted, following.start())
+        counted = following.start()
         try:
-            if line.strip():
-                values.append((json.loads(line), Source(str(path), number)))
+            value, end = decoder.raw_decode(content, counted)
         except json.JSONDecodeError as error:
-            raise _not_json(path, error, number, last=number == len(lines)) from None
-    return values
+            raise _not_json(path, error) from None
+        values.append((value, Source(str(path), line)))
+    return values if len(values) > 1 else [(values[0][0], Source(str(path)))]
 
 
-def _not_json(path: Path, error: json.JSONDecodeError, line: int, *, last: bool) -> DataError:
-    rest = error.doc[error.pos :].strip()
+def _not_json(path: Path, error: json.JSONDecodeError) -> DataError:
+    line, rest = error.lineno, error.doc[error.pos :].strip()
     unfinished = error.msg.startswith("Unterminated") or (len(rest) < 6 and not set(rest) & set("]}"))
-    if last and unfinished and error.doc.lstrip().startswith(("{", "[")):
+    if unfinished and error.doc.lstrip().startswith(("{", "[")):
         return DataError(f"{path} is cut short: its JSON ends unfinished in line {line}. Export it again.")
     return DataError(
         f"{path} is neither JSON nor JSON Lines: {error.msg} in line {line}, column {error.colno}"

@@ -200,6 +200,28 @@ def test_a_torn_or_edited_journal_is_refused(own_run, tmp_path):
         read(task)
 
 
+def test_the_console_exporters_indented_spans_are_read_with_their_lines(tmp_path):
+    printed = "".join(json.dumps(each, indent=4) + "\n" for each in (span("a", 0, 1), span("b", 2, 3)))
+    (trace,) = read(write(tmp_path / "console.json", printed))
+    assert [(step.name, step.source.line) for step in trace.steps] == [("a", 1), ("b", 12)]
+    with pytest.raises(DataError, match="cut short"):
+        read(write(tmp_path / "console.json", printed[:-20]))
+
+
+@pytest.mark.parametrize("wrapper", ["result", "trace"])
+def test_otlp_is_found_inside_the_reply_of_jaeger_or_tempo(tmp_path, wrapper):
+    otlp = {"resourceSpans": [{"scopeSpans": [{"spans": [span("a", 0, 1)]}]}]}
+    (trace,) = read(write(tmp_path / "reply.json", {wrapper: otlp, "metrics": {}}))
+    assert (trace.format, record_at(trace.steps[0].source)["name"]) == ("otlp", "a")
+
+
+@pytest.mark.parametrize("cost", [{"total_cost": 0.75}, {"input_cost": 0.25, "output_cost": 0.5}])
+def test_an_mlflow_span_has_its_cost(tmp_path, cost):
+    attributes = {"mlflow.spanType": '"LLM"', "mlflow.llm.cost": json.dumps(cost)}
+    (trace,) = read(write(tmp_path / "mlflow.json", [span("a", 0, 1, **attributes)]))
+    assert trace.steps[0].cost == 0.75
+
+
 def test_exported_steps_read_back_the_same(tmp_path):
     exported = mas("graph", "steps", ORCHESTRATED[0], "--json").stdout
     assert mas("graph", "steps", write(tmp_path / "steps.json", exported), "--json").stdout == exported

@@ -11,6 +11,7 @@ from mas.graph.formats.fields import Found, Json, dig
 from mas.graph.steps import FORMAT, Source, Trace
 
 _WRAPPERS = ("data", "runs", "traces", "spans")
+_OTLP_WRAPPERS = ("result", "trace")  # Jaeger's v3 API, and Tempo's v2
 
 
 def _is_export(record: Json) -> bool:
@@ -62,6 +63,7 @@ def _records(value: Any, source: Source) -> Iterator[Found]:
             yield from _records(item, source.at(position))
     elif isinstance(value, dict):
         wrapper = next((key for key in _WRAPPERS if isinstance(value.get(key), list | dict)), None)
+        wrapper = next((key for key in _OTLP_WRAPPERS if otel.is_otlp(value.get(key, {}))), wrapper)
         if wrapper and not any(matches(value) for matches, _ in _READERS):
             yield from _records(value[wrapper], source.at(wrapper))
         else:

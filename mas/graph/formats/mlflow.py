@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from mas.graph.formats.fields import Found, Json, as_object, dig, first, nanoseconds, objects, text, tokens_in
+from mas.graph.formats.fields import Found, Json, amount, as_object, dig, first, nanoseconds, objects, text, tokens_in
 from mas.graph.formats.otel import failure_of
 from mas.graph.formats.spans import Span, traces_of
 from mas.graph.steps import Kind, Source, Step, Trace
@@ -47,6 +47,12 @@ def _once(value: Any) -> Any:
     return value
 
 
+def _cost(cost: Any) -> float:
+    return amount(dig(cost, "total_cost")) or amount(dig(cost, "input_cost")) + amount(
+        dig(cost, "output_cost")
+    )
+
+
 def _span(record: Json, source: Source, trace: str) -> Span:
     attributes = {key: _once(value) for key, value in as_object(record.get("attributes")).items()}
     metadata, name = as_object(attributes.get("metadata")), text(record.get("name"))
@@ -62,6 +68,7 @@ def _span(record: Json, source: Source, trace: str) -> Span:
         start=nanoseconds(first(record, "start_time", "start_time_unix_nano")),
         end=nanoseconds(first(record, "end_time", "end_time_unix_nano")),
         tokens=tokens_in(attributes.get("mlflow.chat.tokenUsage") or dig(output, "usage")),
+        cost=_cost(attributes.get("mlflow.llm.cost")),
         error=failure_of(record),
         data={"input": attributes.get("mlflow.spanInputs"), "output": output},
         source=source,
