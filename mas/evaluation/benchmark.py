@@ -44,10 +44,11 @@ def _expected(task: str, folder: Path, configs: Path | None) -> Expected:
     path = folder / task / "gold.csv"
     if not path.is_file():
         raise DataError(f"{task} has a config, but there is no file {path}.")
-    gold = read_gold(path, official=configs is not None)
     if configs is None:
+        gold = read_gold(path)
         return Expected(gold, infer_config(gold))
     config = read_config(configs / f"{task}.json")
+    gold = read_gold(path, width=len(config.columns))
     if len(config.columns) != len(gold.columns):
         raise DataError(
             f"{path} has {len(gold.columns)} column(s), but its config has {len(config.columns)}."

@@ -43,21 +43,28 @@ def read_prediction(path: Path) -> AnswerTable:
     return _answer([line for line in lines if line.cells], path.name, blemish)
 
 
-def read_gold(path: Path, *, official: bool = False) -> AnswerTable:
+def read_gold(path: Path, *, width: int | None = None) -> AnswerTable:
     """Accepts what a spreadsheet saves, and refuses what could be read in two ways.
 
-    In an `official` file, one that has a config, a row of bare separators is a row of nulls.
+    An official file has a config, which gives its `width` in columns. If commas give its header that many,
+    it is read as the benchmark reads it. In any case a row of bare separators in it is a row of nulls.
     """
-    text, label = read_text(path), str(path)
-    delimiter = _delimiter(text)
-    lines = [line for line in _lines(text, delimiter, label) if not line.text.startswith("sep=")]
-    filled = [index for index, line in enumerate(lines) if line.text.strip()]
+    text, label, official = read_text(path), str(path), width is not None
+    plain = official and _header_width(text) == width
+    delimiter = "," if plain else _delimiter(text)
+    lines = list(_lines(text, delimiter, label))
+    if not plain:
+        lines = lines[1:] if text.startswith("sep=") else lines
+        lines = [line if line.text.strip() else line._replace(cells=[]) for line in lines]
+    filled = [index for index, line in enumerate(lines) if line.cells]
     if filled and len(lines[filled[0]].cells) == 1:
         _refuse_blank_lines(lines[filled[0] :], label)
     lines = [lines[index] for index in filled]
 
     blemish = None
-    if bare := [line for line in lines[2:] if not line.text.strip().strip(delimiter)]:
+    if bare := [
+        line for line in lines[2:] if delimiter in line.text and not line.text.strip().strip(delimiter)
+    ]:
         blemish = f"{label}, line {bare[0].number} holds only separators"
         if not official:
             raise DataError(f'{blemish}. Delete it, or write its first cell as "" if it is a row of nulls.')
@@ -73,6 +80,10 @@ def read_gold(path: Path, *, official: bool = False) -> AnswerTable:
     return answer
 
 
+def _header_width(text: str) -> int:
+    return len(next((line.cells for line in _lines(text, ",", "", strict=False) if line.cells), ()))
+
+
 def _delimiter(text: str) -> str:
     header = text.lstrip("\r\n").partition("\n")[0].partition("\r")[0]
     unquoted = re.sub(r'"[^"]*"', "", header)
@@ -82,10 +93,10 @@ def _delimiter(text: str) -> str:
     return max(",;\t", key=unquoted.count)
 
 
-def _lines(text: str, delimiter: str, label: str) -> Iterator[_Line]:
+def _lines(text: str, delimiter: str, label: str, *, strict: bool = True) -> Iterator[_Line]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     physical = io.StringIO(text, newline="").readlines()
-    reader = csv.reader(physical, delimiter=delimiter, strict=True)
+    reader = csv.reader(physical, delimiter=delimiter, strict=strict)
     start = 0
     try:
         for cells in reader:
@@ -111,9 +122,9 @@ def _answer(lines: list[_Line], label: str, blemish: str | None) -> AnswerTable:
 
 def _refuse_blank_lines(lines: list[_Line], label: str) -> None:
     """With one column, a spreadsheet saves a null as a blank line. Only those after the data are padding."""
-    last = max(index for index, line in enumerate(lines) if line.text.strip())
+    last = max(index for index, line in enumerate(lines) if line.cells)
     for line in lines[1 : last or 2]:
-        if not line.text.strip():
+        if not line.cells:
             raise DataError(f'{label}, line {line.number} is blank. Delete it, or write "" if it is a null.')
 
 

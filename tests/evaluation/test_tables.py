@@ -49,9 +49,24 @@ def test_gold_keeps_its_rows_of_nulls(saved):
     assert read_gold(saved('total\n1\n""\n')).columns == (("1", ""),)
     assert read_gold(saved("low,high\n,\n")).columns == (("",), ("",))
     assert read_gold(saved('low,high\n1,2\n"",\n')).rows == 2
-    official = read_gold(saved("low,high\n1,2\n,\n"), official=True)
+    official = read_gold(saved("low,high\n1,2\n,\n"), width=2)
     assert official.rows == 2
     assert "counts as a row of nulls" in official.blemish
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("a;b\n1;2\n3\n", (("1;2", "3"),)),
+        ("a|b\n1\n", (("1",),)),
+        ("a;b;c,d\n1,2\n", (("1",), ("2",))),
+        ("setting\nsep=x\n", (("sep=x",),)),
+        ("word\nx\n  \ny\n \n", (("x", "  ", "y", " "),)),
+        ("sep=;\na;b\n1;2\n", (("1",), ("2",))),
+    ],
+)
+def test_official_gold_is_plain_csv_unless_that_contradicts_its_config(saved, text, columns):
+    assert read_gold(saved(text), width=len(columns)).columns == columns
 
 
 def test_a_prediction_is_always_comma_separated(saved):
