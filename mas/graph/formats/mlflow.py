@@ -4,7 +4,18 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from mas.graph.formats.fields import Found, Json, amount, as_object, dig, first, nanoseconds, objects, text, tokens_in
+from mas.graph.formats.fields import (
+    Found,
+    Json,
+    amount,
+    as_object,
+    dig,
+    first,
+    nanoseconds,
+    objects,
+    text,
+    tokens_in,
+)
 from mas.graph.formats.otel import failure_of
 from mas.graph.formats.spans import Span, traces_of
 from mas.graph.steps import Kind, Source, Step, Trace
