@@ -58,8 +58,6 @@ def unless_shown(words, reply):
 
 
 def _coordinator_agrees(prompt):
-    if asks_for(prompt, "specialists"):
-        return {"reason": "Fine.", "specialists": ["resolver"]}
     return {"reason": "Fine.", "action": prompt.reply_schema["properties"]["action"]["enum"][0]}
 
 

@@ -72,7 +72,7 @@ def submission_sections(work: p.Submission) -> list[Section]:
 
 def rival_query(sql: str, work: p.Submission) -> RunSql:
     """Under the same guards as the submission, so that the two results can be compared."""
-    return guarded(sql, work.brief, work.plan).model_copy(update={"keep": False})
+    return guarded(sql, work.brief, work.plan)
 
 
 def unreviewed(policy: Policy, what: str) -> Objection:

@@ -58,15 +58,7 @@ class Explorer(Agent):
         match turn.message.payload:
             case p.Explore():
                 turn.memory[CATALOG] = catalog = await turn.use(LoadCatalog())
-                turn.send(
-                    p.Inventory(
-                        tables=len(catalog.tables),
-                        has_knowledge=bool(catalog.knowledge),
-                        documents=len(catalog.documents),
-                        pictures=_points_to_images(catalog),
-                        unread=catalog.unread,
-                    )
-                )
+                turn.send(p.Inventory(documents=len(catalog.documents), pictures=_points_to_images(catalog)))
             case p.Activation(specialists=specialists):
                 errand.specialists = specialists
                 if errand.asked.interactive and "resolver" in specialists:

@@ -6,8 +6,7 @@ from mas.agents.prompting.sections import Section, bullets, show_result
 from mas.agents.prompting.structured_reply import Reply, ask
 from mas.memory.working import Slot
 from mas.messages import payloads as p
-from mas.messages.data import Variant
-from mas.messages.verdicts import Objection
+from mas.messages.verdicts import Candidate, Objection
 from mas.tools.effects import AskModel, RunSql, ToolFailure, TryVariants
 
 TESTED = Slot("tested", dict[str, p.Review])
@@ -36,32 +35,28 @@ class HypothesisAnalyst(Agent):
         if not isinstance(work, p.Submission):
             self.unexpected(turn)
         tested = turn.memory.get(TESTED) or {}
-        if work.result.signature not in tested:
-            tested[work.result.signature] = await self._test(turn, work)
+        identity = Candidate.of(work.result).identity
+        if identity not in tested:
+            tested[identity] = await self._test(turn, work)
             turn.memory[TESTED] = tested
-        turn.send(tested[work.result.signature])
+        turn.send(tested[identity])
 
     async def _test(self, turn: Turn, work: p.Submission) -> p.Review:
-        variants: tuple[Variant, ...] = ()
         reply, other, reading = None, None, work.brief.reading
+        rivals = list(reading.rival_readings if reading else ())
+        if not self.policy.consults(conflict=work.brief.contested or bool(rivals)):
+            return review(self.policy, [])
         try:
             if work.result.language == "sql":
                 variants = await turn.use(TryVariants(sql=work.result.code))
-            variants = tuple(variant for variant in variants if variant.changes_result)
-            if self.policy.consults(
-                conflict=work.brief.contested or bool(reading and reading.rival_readings)
-            ):
-                rivals = [
-                    *(reading.rival_readings if reading else ()),
-                    *(v.reading for v in variants),
-                ]
-                sections = [*submission_sections(work), Section("Readings to consider", bullets(rivals), 1)]
-                reply = await ask(turn, self.policy, JOB, sections, Rival)
+                rivals += [variant.reading for variant in variants if variant.changes_result]
+            sections = [*submission_sections(work), Section("Readings to consider", bullets(rivals), 1)]
+            reply = await ask(turn, self.policy, JOB, sections, Rival)
             if reply and reply.reading and reply.sql:
                 other = await turn.use(rival_query(reply.sql, work))
         except ToolFailure:
             pass  # a rival that does not run shows nothing
-        if reply and other and other.signature != work.result.signature:
+        if reply and other and not Candidate.of(other).confirms(Candidate.of(work.result)):
             objection = Objection(
                 by=self.role,
                 topic="reading",
@@ -70,7 +65,4 @@ class HypothesisAnalyst(Agent):
                 blocking=reply.better and bool(reply.evidence.strip()),
             )
             return review(self.policy, [objection], reply)
-        # That the answer turns on a choice is worth recording, but is no sign that the choice is wrong.
-        verdict = review(self.policy, [], reply)
-        risks = tuple(f"The answer would differ with {variant.reading}" for variant in variants)
-        return verdict.model_copy(update={"opinion": verdict.opinion.model_copy(update={"risks": risks})})
+        return review(self.policy, [], reply)

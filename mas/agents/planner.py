@@ -32,6 +32,8 @@ class Draft(Reply):
     cites: tuple[str, ...] = ()
     """ids of the findings that the plan rests on, such as T1 or R2: each table that it reads and each rule
     that it applies"""
+    thresholds: tuple[float, ...] = ()
+    """the limits from those rules that the query must hold; usually none"""
     risks: tuple[str, ...] = ()
     """usually none"""
     confidence: float = 0.7
@@ -84,6 +86,7 @@ class Planner(Agent):
                 columns=d.columns,
                 grain=d.grain,
                 steps=d.steps,
+                thresholds=d.thresholds,
                 cites=tuple(c.strip("[] ").upper() for c in d.cites),
             )
             for d in drafts
@@ -110,6 +113,6 @@ def _ballot(plan: Plan) -> tuple[int, frozenset[str]]:
 
 
 def _plan_by_code(brief: Brief) -> Plan:
-    """Commits to the evidence alone, and leaves the steps to the solver."""
+    """Commits to the evidence alone, and leaves the steps and the columns to the solver."""
     cites = tuple(finding.id for finding in brief.findings if finding.kind in ("table", "join", "value"))
-    return Plan(columns=brief.reading.columns if brief.reading else (), cites=cites)
+    return Plan(cites=cites)

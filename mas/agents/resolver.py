@@ -1,7 +1,5 @@
 """Restates the question. Sees the names of tables and columns, but no cell value."""
 
-import re
-
 from mas.agents.base import Agent, Turn
 from mas.agents.prompting.sections import ANSWER_SHAPE, Section, one_line
 from mas.agents.prompting.structured_reply import Reply, ask, complete, opinion_of
@@ -25,9 +23,6 @@ _LESSONS = (
     ("List the farms that are open.", "How many are there?", "How many farms are open?"),
     ("What is the total hay bought in 2020?", "And in 2021?", "What is the total hay bought in 2021?"),
 )
-_AGGREGATE = re.compile(
-    r"(?i)\b(how (many|much)|average|mean|total|sum|count|ratio|percent\w*)\b|多少|平均|总"
-)
 
 
 class Restatement(Reply):
@@ -37,8 +32,6 @@ class Restatement(Reply):
     """metadata: which tables or columns there are; records: list or filter rows of one table; aggregation:
     count, total, rank or any statistic; linking: list across tables; images: needs a look at pictures;
     general: anything else"""
-    entities: tuple[str, ...] = ()
-    """the things that it is about"""
     filters: tuple[str, ...] = ()
     """the conditions that hold, each in a few words"""
     columns: tuple[str, ...] = ()
@@ -73,7 +66,9 @@ class Resolver(Agent):
                 Section("The conversation so far", "\n".join(map(_show, asked.earlier)), 1),
                 Section("Question", asked.question),
             ]
-            reply = await ask(turn, self.policy, JOB + FOLLOWING * bool(asked.earlier), sections, Restatement)
+            reply = await ask(
+                turn, self.policy, JOB + FOLLOWING if asked.earlier else JOB, sections, Restatement
+            )
         if reply:
             reading = Reading.model_validate(reply.model_dump(exclude={"confidence"}))
         else:
@@ -82,9 +77,7 @@ class Resolver(Agent):
                 if asked.earlier
                 else asked.question
             )
-            reading = Reading(
-                restated=restated, kind="aggregation" if _AGGREGATE.search(restated) else "general"
-            )
+            reading = Reading(restated=restated)
         wants = "proceed" if reading.in_scope and not reading.restricted else "reject"
         opinion = opinion_of(self.policy, reply, *reading.rival_readings, wants=wants)
         turn.send(p.Resolution(reading=reading, opinion=opinion))

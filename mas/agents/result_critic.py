@@ -15,7 +15,7 @@ from mas.agents.prompting.structured_reply import ask
 from mas.agents.small_model.omissions import omissions
 from mas.memory.working import Slot
 from mas.messages import payloads as p
-from mas.messages.verdicts import Objection
+from mas.messages.verdicts import Candidate, Objection
 from mas.tools.effects import AskModel, RunSql, ToolFailure
 
 JUDGED = Slot("judged", dict[str, p.Review])
@@ -38,11 +38,12 @@ class ResultCritic(Agent):
             self.unexpected(turn)
         # A result that was accepted stands however it is reached again; an objection is to the code.
         judged = turn.memory.get(JUDGED) or {}
-        verdict = judged.get(work.result.signature) or judged.get(work.result.code)
+        identity = Candidate.of(work.result).identity
+        verdict = judged.get(identity) or judged.get(work.result.code)
         if verdict is None:
             verdict = await self._judge(turn, work)
             blocked = any(objection.blocking for objection in verdict.objections)
-            turn.memory[JUDGED] = judged | {work.result.code if blocked else work.result.signature: verdict}
+            turn.memory[JUDGED] = judged | {work.result.code if blocked else identity: verdict}
         turn.send(verdict)
 
     async def _judge(self, turn: Turn, work: p.Submission) -> p.Review:
@@ -56,7 +57,7 @@ class ResultCritic(Agent):
             own = await turn.use(rival_query(reply.check_sql, work)) if reply.check_sql.strip() else None
         except ToolFailure:
             own = None
-        if own and own.signature == work.result.signature:
+        if own and Candidate.of(own).confirms(Candidate.of(work.result)):
             objections = []  # the critic's own way gives the same answer, so nothing that it saw matters
         elif own:
             objections.append(

@@ -93,6 +93,7 @@ class Synthesizer(Agent):
             grounds=schema.grounds,
             more_rules=domain.left_out,
             unread=roster.unread,
+            missing=schema.missing,
             contested=bool(serious),
             dialect=roster.dialect,
             interactive=roster.interactive,

@@ -10,7 +10,7 @@ from mas.agents.prompting.structured_reply import Reply, ask, insist
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import digest
-from mas.messages.documents import UNSEEN, Extracted, Gap, QuotedCell, Transcript
+from mas.messages.documents import Extracted, Gap, QuotedCell, Transcript
 from mas.tools import effects as e
 from mas.words import clip
 
@@ -83,7 +83,8 @@ class VisionAnalyst(Agent):
                 try:
                     turn.send(await self._inspect(turn, request))
                 except e.ToolFailure as failure:
-                    gap = Gap(detail=UNSEEN, blocking=True)
+                    detail = "The images that were asked for have not been looked at."
+                    gap = Gap(detail=detail, blocking=True, until_retried=True)
                     turn.send(p.TablesAdded(names=(), remarks=(f"Error: {failure.message}",), gaps=(gap,)))
             case _:
                 self.unexpected(turn)

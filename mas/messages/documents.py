@@ -5,7 +5,6 @@ from typing import Literal
 from mas.messages.base import Cells, Value
 
 ValueType = Literal["text", "number", "date", "category"]
-UNSEEN = "The images that were asked for have not been looked at."
 
 
 class Document(Value):
@@ -58,3 +57,5 @@ class Gap(Value):
     """The only table that it affects, if there is one."""
     blocking: bool = False
     """An answer that rests on it cannot be approved."""
+    until_retried: bool = False
+    """It comes of a request that failed, so the reply to a later request closes it."""

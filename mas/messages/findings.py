@@ -34,7 +34,6 @@ class Reading(Value):
 
     restated: str
     kind: QuestionKind = "general"
-    entities: tuple[str, ...] = ()
     filters: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     grain: str = ""
@@ -117,6 +116,8 @@ class Brief(Value):
     more_rules: int = 0
     """How many passages of `knowledge.md` were left out."""
     unread: tuple[str, ...] = ()
+    missing: str = ""
+    """What the question needs that, in the schema analyst's view, no table holds."""
     contested: bool = False
     """The specialists had a meaningful disagreement."""
     dialect: str = "duckdb"
@@ -138,3 +139,5 @@ class Plan(Value):
     grain: str = ""
     steps: tuple[str, ...] = ()
     cites: tuple[str, ...]
+    thresholds: tuple[float, ...] = ()
+    """The limits that the cited rules set."""

@@ -45,11 +45,8 @@ class Explore(Payload):
 
 
 class Inventory(Payload):
-    tables: int
-    has_knowledge: bool
     documents: int
     pictures: bool
-    unread: tuple[str, ...]
 
 
 class Activation(Verdict):

@@ -19,6 +19,7 @@ CheckName = Literal[
     "evidence",
     "supportability",
 ]
+_SORTS = re.compile(r"(?i)\border\s+by\b|sort_values")
 
 
 class Concern(Value):
@@ -78,9 +79,21 @@ class Candidate(Value):
 
     @classmethod
     def of(cls, result: Result) -> "Candidate":
-        sorts = re.search(r"(?i)\border\s+by\b|sort_values", result.code)
-        order = [digest(sorted(map(str, row)))[:6] for row in result.preview if sorts]
+        order = [digest(sorted(map(str, row)))[:6] for row in result.preview if _SORTS.search(result.code)]
         return cls.model_validate({**result.model_dump(include=set(cls.model_fields)), "order": order})
+
+    @property
+    def is_sorted(self) -> bool:
+        return self.rows > 1 and bool(_SORTS.search(self.code))
+
+    @property
+    def identity(self) -> str:
+        """Equal only for the same rows in the same order. Where rows are withheld, the code stands for it."""
+        return digest([self.signature, (self.order or self.code) if self.is_sorted else None])
+
+    def confirms(self, other: "Candidate") -> bool:
+        """The same rows and, if this one sorts them, in the same order."""
+        return self.identity == other.identity if self.is_sorted else self.signature == other.signature
 
     def agrees_with(self, other: "Candidate") -> bool:
         """The same rows, and not sorted in opposite directions. Ties may fall either way."""

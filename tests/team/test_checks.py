@@ -30,7 +30,7 @@ def failed(result=None, objections=(), confidence=0.8, unread=()):
         brief=Brief(
             question="How many?", reading=reading, findings=(RULE,), grounds=Grounds(), unread=unread
         ),
-        plan=Plan(columns=("n",), cites=("R1",)),
+        plan=Plan(columns=("n",), cites=("R1",), thresholds=(250,)),
         result=Result(**sound | (result or {})),
         claimed_confidence=confidence,
     )

@@ -6,7 +6,19 @@ import pytest
 from mas.llm.errors import Outage
 from mas.tools.model import estimate_tokens
 from tests.documents.making import make_pdf
-from tests.scripted import TEAM, Always, Ran, Scripted, asks_for, run, solve, submit, text_of, write_task
+from tests.scripted import (
+    AGREE,
+    TEAM,
+    Always,
+    Ran,
+    Scripted,
+    asks_for,
+    run,
+    solve,
+    submit,
+    text_of,
+    write_task,
+)
 
 FILLER = "The yard was swept and the gate was oiled, as in every other year that anyone can remember."
 MEMO = f"""# Fleet notes
@@ -411,3 +423,14 @@ async def test_a_resumed_run_does_not_extract_again_what_its_finished_tasks_did(
     await run(tmp_path / "tasks", tmp_path / "run", model := Scripted(TEAM, executor=ALL), resume=True)
     assert Ran(tmp_path / "run", "task_2").prediction == TRUE
     assert "document" not in model.prompts
+
+
+@pytest.mark.parametrize("room", [10_000, 100])
+async def test_every_document_is_searched_or_the_user_is_told_of_the_rest(tmp_path, monkeypatch, room):
+    monkeypatch.setattr("mas.agents.document.agent._SEARCHED_CHARACTERS", room)
+    files = {f"note_{n:02}.txt": f"Nothing new on day {n}." for n in range(69)}
+    files["note_69.txt"] = "The zebra discount is 7 euros."
+    model = Scripted(document={"files": []}, executor=[{"action": "passages", "code": "zebra"}, AGREE])
+    ran = await solve(tmp_path, model, files=files, effort="low")
+    told = any(doubt.startswith("10 document(s)") for doubt in ran.trace["doubts"])
+    assert ("7 euros" in model.seen_by("executor"), told) == (room > 100, room == 100)

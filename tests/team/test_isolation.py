@@ -13,6 +13,7 @@ from tests.scripted import (
     RIGHT,
     TEAM,
     WRONG,
+    Always,
     Scripted,
     in_turn,
     objection,
@@ -27,6 +28,9 @@ BRIEFED = {"synthesizer", "planner", "plan_critic", "executor", "result_critic",
 
 
 async def readers(folder, model, files=None):
+    """The resolver is torn and expects other columns, so that every analyst has a reason to speak."""
+    torn = {"restated": "Revenue.", "rival_readings": ["Gross."], "columns": ["state", "revenue"]}
+    model.lines["resolver"] = [Always(torn)]
     await solve(folder, model, files=files, effort="high")
     assert model.prompts.keys() == BRIEFED | {"coordinator", "resolver", "schema", "domain", "reporter"}
     return {role for role in model.prompts if MARK in model.seen_by(role)}

@@ -38,16 +38,6 @@ async def test_at_low_effort_only_the_executor_calls_the_model(tmp_path):
     assert {role: len(prompts) for role, prompts in model.prompts.items()} == {"executor": 1}
 
 
-async def test_schema_and_domain_run_whatever_the_model_asks_for(tmp_path):
-    ran = await solve(
-        tmp_path, Scripted(TEAM, coordinator=[{"specialists": []}, Always(AGREE)]), effort="high"
-    )
-    assert ran.messages("Activation")[0]["payload"]["specialists"] == ["schema", "domain"]
-    assert ran.messages("SchemaAnalysis")
-    assert ran.messages("DomainAnalysis")
-    assert not ran.messages("Resolution")
-
-
 async def test_a_replan_gives_the_executor_the_new_plan(tmp_path):
     plans = [{"steps": [step], "cites": ["T1"]} for step in ("Sum everything.", "Sum the paid ones.")]
     model = Scripted(TEAM, planner=plans, plan_critic=[UNPAID, Always(AGREE)])
@@ -251,3 +241,31 @@ async def test_opposite_rankings_do_not_agree(tmp_path):
 
     ran = await solve(tmp_path, Scripted(TEAM, executor=ranks), "Rank the amounts, largest first.")
     assert ran.prediction == ["amount", "300", "120", "80", "40"]
+
+
+LARGEST = "SELECT amount FROM orders ORDER BY amount DESC"
+
+
+@pytest.mark.parametrize("privacy", ["full", "schema-only"])
+@pytest.mark.parametrize("order", ["ORDER BY amount", "ORDER BY customer_id, amount", ""])
+async def test_an_objection_to_the_order_stands_although_the_rows_are_the_same(tmp_path, order, privacy):
+    critique = objection("The largest must come first.", "rows") | {"check_sql": LARGEST}
+    solver = in_turn(submit(f"SELECT amount FROM orders {order}"), submit(LARGEST))
+    model = Scripted(TEAM, executor=solver, result_critic=unless_shown(LARGEST, critique))
+    ran = await solve(tmp_path, model, "List the amounts, largest first.", privacy=privacy)
+    assert (ran.status, ran.prediction) == ("approved", ["amount", "300", "120", "80", "40"])
+
+
+async def test_a_result_that_was_accepted_is_reviewed_again_in_another_order(tmp_path):
+    model = Scripted(
+        TEAM, executor=lambda p: submit(LARGEST.replace("DESC", "ASC") if p.seed == 1 else LARGEST)
+    )
+    await solve(tmp_path, model, "List the amounts, largest first.", effort="high")
+    assert (len(model.prompts["result_critic"]), len(model.prompts["hypothesis"])) == (2, 2)
+
+
+async def test_a_planner_that_fails_does_not_second_the_columns_of_the_resolver(tmp_path):
+    model = Scripted(TEAM, resolver={"restated": "Revenue.", "columns": ["state", "sum"]}, planner="Hm.")
+    ran = await solve(tmp_path, model, effort="high")
+    checks = {check["name"]: check for check in ran.trace["verification_report"]["checks"]}
+    assert (checks["column_count"]["blocking"], ran.actions) == (False, ["activate", "proceed", "approve"])

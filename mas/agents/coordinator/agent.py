@@ -41,17 +41,8 @@ _MEANINGS = {
     "release": "release the candidate with its doubts attached",
     "reject": "release nothing, because the candidates are surely wrong or the data cannot answer",
 }
-ACTIVATING = """Choose the specialists for a question. The schema analyst chooses tables and the domain \
-analyst rules; both always run. The resolver restates the question and fixes the answer's columns, which \
-helps with all but the plainest questions."""
 DECIDING = """Decide what happens next. You see the work and the verdicts on it, but no data. Weigh evidence \
 and agreement between independent attempts above anyone's confidence."""
-
-
-class Specialists(Reply):
-    reason: str = ""
-    specialists: tuple[str, ...]
-    """any of: resolver, schema, domain"""
 
 
 class Choice(Reply):
@@ -82,7 +73,7 @@ class Coordinator(Agent):
                 progress.question, progress.interactive = question.text, question.interactive
                 self._tell(turn, progress, (MAIN, p.Explore(question=question)))
             case p.Inventory() as inventory:
-                await self._activate(turn, progress, inventory)
+                self._activate(turn, progress, inventory)
             case p.Understanding() as understanding:
                 self._understand(turn, progress, understanding)
             case p.PlanReport() as plan:
@@ -107,28 +98,17 @@ class Coordinator(Agent):
             turn.send(payload, thread=thread, causes=progress.causes if len(progress.causes) > 1 else ())
         progress.causes = []
 
-    async def _activate(self, turn: Turn, progress: Progress, inventory: p.Inventory) -> None:
-        reply = None
-        if self.policy.consults(conflict=False):
-            context = (
-                f"{inventory.tables} tables, {'with' if inventory.has_knowledge else 'no'} documentation."
-            )
-            sections = [Section("Context", context), Section("Question", progress.question)]
-            reply = await ask(turn, self.policy, ACTIVATING, sections, Specialists)
+    def _activate(self, turn: Turn, progress: Progress, inventory: p.Inventory) -> None:
         wanted: dict[Role, bool] = {
-            "resolver": reply is None or "resolver" in reply.specialists or progress.interactive,
+            "resolver": True,
             "schema": True,
             "domain": True,
             "document": inventory.documents > 0,
             "vision": inventory.documents > 0 or inventory.pictures,
         }
         specialists = tuple(role for role, needed in wanted.items() if needed and role in self.policy.team)
-        reason = (
-            f"{reply.reason} Schema and domain always run." if reply else "These have work in this context."
-        )
-        decision = Decision(
-            checkpoint="understanding", action="activate", reason=reason, by="model" if reply else "code"
-        )
+        reason = "These have work in this context."
+        decision = Decision(checkpoint="understanding", action="activate", reason=reason)
         self._tell(turn, progress, (MAIN, p.Activation(specialists=specialists, decision=decision)))
 
     def _understand(self, turn: Turn, progress: Progress, understanding: p.Understanding) -> None:
@@ -174,11 +154,11 @@ class Coordinator(Agent):
         self._tell(
             turn,
             progress,
-            *((f"attempt-{n}", start(attempt=n, decision=decision)) for n in progress.running),
+            *((_thread(n), start(attempt=n, decision=decision)) for n in progress.running),
         )
 
     async def _hear(self, turn: Turn, progress: Progress, news: p.AttemptReport | p.Verification) -> None:
-        attempt = int(turn.message.thread.removeprefix("attempt-"))
+        attempt = next(n for n in progress.running if _thread(n) == turn.message.thread)
         before = [entry.candidate for entry in progress.ranked()[:1]]
         earlier = [entry for entry in progress.entries if entry.attempt == attempt]
         if isinstance(news, p.Verification):
@@ -234,7 +214,7 @@ class Coordinator(Agent):
                 progress.running = [entry.attempt for entry in entries]
                 extra = [decision.reason] if decision.by == "model" else []
                 retries = (
-                    (f"attempt-{e.attempt}", p.Retry(barriers=(*e.barriers, *extra), decision=decision))
+                    (_thread(e.attempt), p.Retry(barriers=(*e.barriers, *extra), decision=decision))
                     for e in entries
                 )
                 self._tell(turn, progress, *retries)
@@ -281,9 +261,8 @@ class Coordinator(Agent):
             doubts += [gap.detail for gap in chosen.gaps]
             doubts += ["No second attempt confirmed the result."] if unconfirmed else []
             rivals = sum(bool(entry.candidate) for entry in progress.latest()) - progress.votes(chosen)
-            doubts += [f"{rivals} other attempt(s) reached a different result."] * (
-                rivals > 0 and not unconfirmed
-            )
+            if rivals > 0 and not unconfirmed:
+                doubts.append(f"{rivals} other attempt(s) reached a different result.")
             high_risk = status == "approved" and (bool(chosen.barriers) or unconfirmed)
             about |= {
                 "candidate": chosen.candidate if status in ("approved", "best_effort") else None,
@@ -298,6 +277,10 @@ class Coordinator(Agent):
             progress,
             (MAIN, p.Final(question=progress.question, status=status, decision=decision, **about)),
         )
+
+
+def _thread(attempt: int) -> str:
+    return f"attempt-{attempt}"
 
 
 def _describe(progress: Progress, entry: Entry) -> str:

@@ -36,7 +36,7 @@ class Entry(BaseModel):
     def barriers(self) -> list[str]:
         found = [
             self.cause,
-            NO_SOURCE * self.typed_in,
+            NO_SOURCE if self.typed_in else "",
             *self.missing,
             *(self.report.barriers if self.report else ()),
         ]

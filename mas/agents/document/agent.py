@@ -18,7 +18,9 @@ from mas.messages.documents import DocumentText, Extracted, Gap, QuotedCell, Tra
 from mas.tools.effects import AddTable, AskModel, ReadDocument, Recall, Remember, ToolFailure
 from mas.words import terms
 
-_OPENED = 60
+_BATCH = 60
+_SEARCHED_CHARACTERS = 8_000_000
+"""Once this much text is open, no further batch of documents is."""
 
 
 class Desk(BaseModel):
@@ -61,11 +63,8 @@ class DocumentAnalyst(Agent):
             case p.PassageLookup(words=words):
                 texts = {source: document.text for source, document in documents.items()}
                 found = passages.best(texts, words, min(1500, self.policy.model.window // 6), matching=True)
-                turn.send(
-                    p.LookupReply(
-                        text="\n".join(passages.quoted(*f) for f in found) or "No passage has those words."
-                    )
-                )
+                lines = [passages.quoted(*f) for f in found] or ["No passage has those words."]
+                turn.send(p.LookupReply(text="\n".join([*lines, *_unsearched(desk, documents)])))
             case _:
                 self.unexpected(turn)
         turn.memory[DESK] = desk
@@ -138,6 +137,7 @@ class DocumentAnalyst(Agent):
         self, turn: Turn, desk: Desk, documents: dict[str, DocumentText], remarks: list[str], gaps: list[Gap]
     ) -> None:
         desk.reported = True
+        gaps = [*gaps, *(Gap(detail=detail) for detail in _unsearched(desk, documents))]
         room = min(self.policy.model.window // 8, 600 if self.policy.effort == "low" else 2500)
         texts = {
             source: document.text for source, document in documents.items() if not desk.tables.get(source)
@@ -186,12 +186,7 @@ class DocumentAnalyst(Agent):
 
 
 async def _open(turn: Turn, desk: Desk, sources: list[str] | None = None) -> dict[str, DocumentText]:
-    """Each document's text, with what was seen or heard in it. Of very many, those likeliest by name."""
-    wanted = set(terms(desk.asked.question))
-    ranked = sorted(
-        desk.asked.documents, key=lambda d: (d.kind == "image", -len(wanted & set(terms(d.source))))
-    )
-    sources = sources or [*(document.source for document in ranked[:_OPENED]), *desk.transcripts]
+    """Each document's text, with what was seen or heard in it. Those likeliest by name come first."""
 
     async def opened(source: str) -> DocumentText:
         try:
@@ -202,7 +197,32 @@ async def _open(turn: Turn, desk: Desk, sources: list[str] | None = None) -> dic
             return document.model_copy(update={"text": f"{document.text}\n\n{heard.text}"})
         return document
 
-    return dict(zip(sources, await turn.together(map(opened, sources)), strict=True))
+    async def all_of(names: list[str]) -> dict[str, DocumentText]:
+        return dict(zip(names, await turn.together(map(opened, names)), strict=True))
+
+    if sources:
+        return await all_of(sources)
+    wanted = set(terms(desk.asked.question))
+    ranked = sorted(desk.asked.documents, key=lambda d: -len(wanted & set(terms(d.source))))
+    waiting = [d.source for d in ranked if d.kind != "image"]
+    documents: dict[str, DocumentText] = {}
+    while waiting and sum(len(d.text) for d in documents.values()) < _SEARCHED_CHARACTERS:
+        documents |= await all_of(waiting[:_BATCH])
+        del waiting[:_BATCH]
+    # An image has no text to search until it is chosen, and the solver can have any of them looked at.
+    images = [d.source for d in ranked if d.kind == "image"][:_BATCH]
+    return documents | await all_of(
+        [s for s in dict.fromkeys([*images, *desk.transcripts]) if s not in documents]
+    )
+
+
+def _unsearched(desk: Desk, documents: dict[str, DocumentText]) -> list[str]:
+    left = [d.source for d in desk.asked.documents if d.kind != "image" and d.source not in documents]
+    if not left:
+        return []
+    return [
+        f"{len(left):,} document(s), such as {one_line(left[0])}, were not searched: there is too much text."
+    ]
 
 
 async def _add(
@@ -238,9 +258,8 @@ def _describe(name: str, source: str, extraction: Extraction, desk: Desk) -> str
         )
     columns = extraction.layout.columns if extraction.layout else ()
     said += [f"{column.name} is in {one_line(column.unit)}." for column in columns if column.unit]
-    if absent := sum(
-        bool(cell and cell.value is None) for row in extraction.table.rows for cell in row
-    ) * bool(columns):
+    absent = sum(bool(cell and cell.value is None) for row in extraction.table.rows for cell in row)
+    if absent and columns:
         said.append(f"{absent} null(s) in it are values that the text says are missing.")
     if extraction.left_out:
         said.append(f"Left out, unless it is extracted again: {', '.join(extraction.left_out)}.")

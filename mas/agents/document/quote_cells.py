@@ -206,8 +206,10 @@ def _find(
     """The quote as whole words or a whole number. Of several, the one in a sentence that names the column."""
     if not (quote := quote.strip()):
         return None
-    left = r"(?<!\d)(?<!\d[.,])" if quote[0].isdigit() else "(?<![A-Za-z])" * (quote[0] in ascii_letters)
-    right = r"(?![.,]?\d)" if quote[-1].isdigit() else "(?![A-Za-z])" * (quote[-1] in ascii_letters)
+    left = "(?<![A-Za-z])" if quote[0] in ascii_letters else ""
+    right = "(?![A-Za-z])" if quote[-1] in ascii_letters else ""
+    left = r"(?<!\d)(?<!\d[.,])" if quote[0].isdigit() else left
+    right = r"(?![.,]?\d)" if quote[-1].isdigit() else right
     pattern = re.compile(left + r"\s+".join(map(re.escape, quote.split())) + right, re.IGNORECASE)
     label = column.replace("_", " ").lower()
 

@@ -17,6 +17,8 @@ depends on. Reading is costly and most files are irrelevant, but a missed one lo
 text are searched whatever you choose, and photos that the question asks about one by one are looked at \
 later."""
 _BY_CODE = 6
+_OFFERED = 60
+"""Of the written files, those whose passages match best."""
 
 
 class Pick(Reply):
@@ -43,6 +45,8 @@ async def choose(
     written = [source for source in offered if texts[source] and not documents[source].pictures]
     if offered == written and len(offered) <= 1 and sum(len(texts[source]) for source in offered) <= 100_000:
         return offered
+    surplus = set(written[_OFFERED:])
+    offered = [source for source in offered if source not in surplus]
     lines = []
     for number, source in enumerate(offered, 1):
         opening = " ".join(paragraph.text for paragraph in paragraphs(texts[source][:2000])[:3])

@@ -13,7 +13,7 @@ from mas.agents.small_model import solver
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.data import Result
-from mas.messages.documents import UNSEEN, Gap
+from mas.messages.documents import Gap
 from mas.messages.findings import Finding
 from mas.messages.verdicts import Candidate, Objection
 from mas.tools.effects import AskModel, RunPython, RunSql, ToolFailure
@@ -189,6 +189,6 @@ def _informed(assignment: p.Assignment, tables: str, gaps: tuple[Gap, ...]) -> p
     added = Finding(id=f"X{len(brief.findings)}", kind="notice", by="schema", text=f"Added later. {tables}")
     changes = {
         "findings": (*brief.findings, added) if tables else brief.findings,
-        "gaps": (*(gap for gap in brief.gaps if gap.detail != UNSEEN), *gaps),
+        "gaps": (*(gap for gap in brief.gaps if not gap.until_retried), *gaps),
     }
     return assignment.model_copy(update={"brief": brief.model_copy(update=changes)})

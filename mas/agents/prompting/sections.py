@@ -157,6 +157,8 @@ def brief_sections(brief: Brief, *, reading: bool = True) -> list[Section]:
         Section("Passages from documents and recordings", _listed(brief.findings, "passage"), 2),
         Section("Words of the question found in cells", _listed(brief.findings, "value"), 2),
         Section("Analysts' views, which may be wrong", _listed(brief.findings, *views), 4),
-        Section("The team's ruling on a disputed point", _listed(brief.findings, "ruling") * reading, 2),
+        Section(
+            "The team's ruling on a disputed point", _listed(brief.findings, "ruling") if reading else "", 2
+        ),
         Section("Question", brief.question),
     ]

@@ -59,8 +59,8 @@ class Verifier(Agent):
         # The signals conflict when a check bars a result that every reviewer accepts.
         conflict = any(c.blocking for c in arguable) and not any(o.blocking for o in objections)
         reply = None
-        if self.policy.consults(conflict=conflict):
-            failures = bullets(f"{check.name}: {check.detail}" for check in arguable) or "None."
+        if arguable and self.policy.consults(conflict=conflict):
+            failures = bullets(f"{check.name}: {check.detail}" for check in arguable)
             sections = [*submission_sections(work), Section("Failed checks", failures)]
             reply = await ask(turn, self.policy, JOB, sections, SecondLook)
         if reply:

@@ -11,9 +11,6 @@ Outcome = tuple[str, bool] | None
 """What is wrong and whether it bars approval, or None for a pass."""
 
 NO_SOURCE = "The result was not computed from any table."
-_THRESHOLD = re.compile(
-    r"(?:[<>≤≥]=?|\b(?:above|below|over|under|least|most|than|exceeds?))\s*\$?(\d[\d,]*\.?\d*)"
-)
 
 
 def run_checks(work: Submission, objections: Sequence[Objection]) -> tuple[Check, ...]:
@@ -76,11 +73,9 @@ def _raised(objections: Sequence[Objection], *topics: Topic) -> Outcome:
 
 def _thresholds(work: Submission) -> Outcome:
     used = {float(number) for number in re.findall(r"\d+\.?\d*", work.result.code)}
-    for rule in work.brief.findings:
-        if rule.kind == "rule" and work.plan and rule.id in work.plan.cites:
-            stated = {float(number.replace(",", "")) for number in _THRESHOLD.findall(rule.text)}
-            if stated and not (stated | {number / 100 for number in stated}) & used:
-                return f"The plan applies rule {rule.id}, but the query has none of its thresholds.", False
+    stated = {abs(number) for number in (work.plan.thresholds if work.plan else ())}
+    if stated and not (stated | {number / 100 for number in stated}) & used:
+        return "The plan applies a rule, but the query has none of its thresholds.", False
     return None
 
 
@@ -88,7 +83,7 @@ def _supportability(work: Submission) -> Outcome:
     brief = work.brief
     if gaps := brief.gaps_under(work.result.sources):
         return gaps[0].detail, gaps[0].blocking
-    missing = any(f.kind == "remark" and f.text.startswith("Not found:") for f in brief.findings)
+    missing = bool(brief.missing)
     if brief.reading and not brief.reading.in_scope:
         return "The question does not seem to be about this data.", missing
     if brief.unread:
