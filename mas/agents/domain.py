@@ -24,8 +24,6 @@ class Selection(Reply):
     departure: str = ""
     """usually empty. Only if two passages contradict each other, so that the answer depends on which is
     followed: say how, in their words and not by their numbers"""
-    confidence: float = 0.7
-    """0 to 1"""
 
 
 class DomainAnalyst(Agent):

@@ -22,8 +22,6 @@ class Rival(Reply):
     """true only if the question or a rule supports it clearly better than the solver's reading"""
     evidence: str = ""
     """if better, the words that show it"""
-    confidence: float = 0.7
-    """0 to 1, that the solver's reading is the intended one"""
 
 
 class HypothesisAnalyst(Agent):

@@ -51,8 +51,6 @@ class Ruling(Reply):
     """false if another reading remains as likely"""
     ask_back: str = ""
     """if not settled, one specific question for the person who asked, naming the readings to choose from"""
-    confidence: float = 0.7
-    """0 to 1"""
 
 
 class Synthesizer(Agent):

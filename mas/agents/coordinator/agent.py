@@ -70,7 +70,7 @@ class Coordinator(Agent):
         progress.causes.append(turn.message.id)
         match turn.message.payload:
             case p.Question() as question:
-                progress.question, progress.interactive = question.text, question.interactive
+                progress.question = question.text
                 self._tell(turn, progress, (MAIN, p.Explore(question=question)))
             case p.Inventory() as inventory:
                 self._activate(turn, progress, inventory)

@@ -54,7 +54,6 @@ class Progress(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     question: str
-    interactive: bool = False
     understanding: p.Understanding | None = None
     plan: p.PlanReport | None = None
     plan_verdict: p.PlanVerdict | None = None

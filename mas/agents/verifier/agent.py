@@ -25,8 +25,6 @@ class SecondLook(Reply):
     """one sentence"""
     false_alarms: tuple[str, ...] = ()
     """names of failed checks, where the result is right all the same"""
-    confidence: float = 0.7
-    """0 to 1, that the result is right"""
 
 
 class Verifier(Agent):
