@@ -11,6 +11,7 @@ from mas.data.service.worker import DataJob
 from mas.errors import DiskFull
 from mas.journal.file import Blobs, Record
 from mas.journal.rows import read_rows
+from mas.llm.account import Account
 from mas.llm.budget import Budget
 from mas.llm.errors import ModelRefusal, ModelTimeout, Overflow
 from mas.logs import log
@@ -70,20 +71,22 @@ class EffectRunner:
         return await self._work(DataJob(self._access, request["tool"], request["request"]))
 
     async def _ask(self, role: Role, effect: e.AskModel) -> Json:
-        size = effect.prompt.size
+        account = Account()
         try:
-            with self._budget.call(role, size):
+            with self._budget.call(role, effect.prompt.size) as account:
                 said = await self._model.complete(
                     self._with_images(effect.prompt), seconds=self._budget.seconds(role)
                 )
+                if not account.spent.tokens:  # a model other than the gateway keeps no account
+                    account.pay(said)
+            return e.succeeded(effect, said)
         except e.ToolFailure as refusal:
-            return e.failed(refusal.kind, refusal.message)
+            outcome = e.failed(refusal.kind, refusal.message)
         except Overflow as error:
-            return e.failed("overflow", str(error))
+            outcome = e.failed("overflow", str(error), window=error.window)
         except (ModelTimeout, ModelRefusal) as error:
-            return e.failed("model", str(error))
-        self._budget.charge(role, said.prompt_tokens + said.completion_tokens)
-        return e.succeeded(effect, said)
+            outcome = e.failed("model", str(error))
+        return outcome | {"spent": account.spent.model_dump(mode="json")} if account.spent.tokens else outcome
 
     def _with_images(self, prompt: Prompt) -> Prompt:
         def url(blob: str) -> str:

@@ -29,7 +29,7 @@ def command(
     from mas.cli.stopping import Stopped, run_until_stopped
     from mas.errors import JournalError
     from mas.journal.file import Blobs
-    from mas.llm.errors import Outage
+    from mas.llm.errors import Outage, OutOfCredit
     from mas.runs.batch import run_tasks
     from mas.runs.folder import new_run_path
     from mas.runs.tasks import find_tasks
@@ -45,7 +45,9 @@ def command(
     except Stopped as stop:
         progress.notice(f"Suspended. {carry_on}" if (out / "run.jsonl").exists() else "Interrupted.")
         raise click.exceptions.Exit(stop.exit_code) from None
-    except (Outage, JournalError) as error:
+    except (Outage, OutOfCredit, JournalError) as error:
+        if not (out / "run.jsonl").exists():
+            raise
         raise type(error)(f"{error}\n{carry_on}") from None
 
     for seen in overviews.values():

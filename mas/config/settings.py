@@ -34,6 +34,15 @@ def _codecs(setting: str | dict[str, str]) -> str | dict[str, str]:
     return {pattern: _codec(name) for pattern, name in setting.items()}
 
 
+class Price(Value):
+    """In US dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cached_input: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """None is the price of other input."""
+
+
 class ModelSettings(Value):
     base_url: str | None = None
     """None runs the embedded model."""
@@ -47,7 +56,13 @@ class ModelSettings(Value):
     small: bool | None = None
     vision: bool | None = None
     """Whether it takes images. None tries an endpoint, and takes it that the embedded model does not."""
+    tool_calls: Literal["auto", "native", "json"] = "auto"
+    reasoning_effort: str | None = None
+    """None follows `effort`, and "default" leaves it to the server."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
+    headers: dict[str, SecretStr] = Field(default_factory=dict, exclude=True)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By the model's name. They come before the price list's."""
 
 
 class Limits(Value):
@@ -58,6 +73,8 @@ class Limits(Value):
     """For the document and vision analysts, whose calls count against no other limit."""
     images: int = Field(default=24, ge=0)
     run_tokens: int | None = Field(default=None, ge=1)
+    run_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """In US dollars."""
     run_seconds: float | None = Field(default=None, gt=0)
     """One deadline for all the tasks."""
     query_seconds: float = Field(default=60, gt=0)

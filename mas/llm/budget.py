@@ -1,23 +1,19 @@
-"""One budget of calls, tokens and time for each task, and one of tokens for the run."""
+"""One budget of calls, tokens and time for each task, and one of tokens and money for the run."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from mas.config.settings import Settings
+from mas.llm.account import ACCOUNT, Account, RunMeter
+from mas.llm.errors import Overflow
 from mas.messages.base import Role
 from mas.tools.effects import Headroom, ToolFailure
 
 _READERS = ("document", "vision")
 _SOLVER_RESERVE = 0.25
 """The share of calls and tokens that only the executor may spend, so that helpers cannot starve it."""
-
-
-@dataclass
-class RunMeter:
-    tokens: int = 0
 
 
 class Budget:
@@ -39,12 +35,12 @@ class Budget:
         self._calls[role] += 1
         self._tokens[role] += tokens
 
-    def charge(self, role: str, tokens: int) -> None:
+    def _charge(self, role: str, tokens: int) -> None:
         self._tokens[role] += tokens
         self._run.tokens += tokens
 
     @contextmanager
-    def call(self, role: Role, prompt_tokens: int) -> Iterator[None]:
+    def call(self, role: Role, prompt_tokens: int) -> Iterator[Account]:
         """Admit a call or refuse it. Its estimate is held meanwhile, so parallel calls cannot overspend."""
         own = self._settings.analysts.get(role)
         if own and own.max_calls is not None and self._calls[role] >= own.max_calls:
@@ -54,11 +50,26 @@ class Budget:
                 self._refusal = limit
             raise ToolFailure("budget", limit)
         self._calls[role] += 1
-        self.charge(role, prompt_tokens)
+        self._charge(role, prompt_tokens)
+
+        def charge(tokens: int) -> str:
+            self._charge(role, tokens)
+            return self._tokens_reached(role, 0)
+
+        account = Account(self._run, self._limits.run_cost, charge)
+        outer = ACCOUNT.set(account)
         try:
-            yield
+            yield account
+        except ToolFailure as refusal:
+            if role == "executor":
+                self._refusal = refusal.message
+            raise
+        except Overflow:
+            self._calls[role] -= 1  # the same call is about to be made with a shorter prompt
+            raise
         finally:
-            self.charge(role, -prompt_tokens)
+            ACCOUNT.reset(outer)
+            self._charge(role, -prompt_tokens)
 
     def headroom(self) -> Headroom:
         return Headroom(
@@ -69,19 +80,26 @@ class Budget:
         )
 
     def _reached(self, role: str, tokens: int) -> str:
-        limits, share = self._limits, 1 if role == "executor" else 1 - _SOLVER_RESERVE
         if not self.seconds(role):
             return "the task's time is up"
+        if role not in _READERS and _spent(self._calls) + 1 > self._limits.calls * _share(role):
+            return f"the task's limit of {self._limits.calls} calls is reached"
+        return self._tokens_reached(role, tokens)
+
+    def _tokens_reached(self, role: str, tokens: int) -> str:
+        limits = self._limits
         if limits.run_tokens and self._run.tokens + tokens > limits.run_tokens:
             return f"the run's limit of {limits.run_tokens:,} tokens is reached"
         if role in _READERS:
-            over = self._tokens.total() - _spent(self._tokens) + tokens > limits.reading_tokens
-            return f"the task's limit of {limits.reading_tokens:,} tokens for reading is reached" * over
-        if _spent(self._calls) + 1 > limits.calls * share:
-            return f"the task's limit of {limits.calls} calls is reached"
-        if _spent(self._tokens) + tokens > limits.tokens * share:
+            if self._tokens.total() - _spent(self._tokens) + tokens > limits.reading_tokens:
+                return f"the task's limit of {limits.reading_tokens:,} tokens for reading is reached"
+        elif _spent(self._tokens) + tokens > limits.tokens * _share(role):
             return f"the task's limit of {limits.tokens:,} tokens is reached"
         return ""
+
+
+def _share(role: str) -> float:
+    return 1 if role == "executor" else 1 - _SOLVER_RESERVE
 
 
 def _spent(counts: Counter[str]) -> int:

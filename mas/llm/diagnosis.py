@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from mas.errors import ConfigError, MasError
-from mas.llm.errors import ModelRefusal, Outage, Overflow
-from mas.llm.quirks import ServerFault
+from mas.llm.errors import ModelRefusal, Outage, OutOfCredit, Overflow
+from mas.llm.faults import ServerFault
 from mas.llm.wire import Wire
 
 NAMES_SHOWN = 8
@@ -21,7 +21,7 @@ def diagnose(fault: ServerFault, wire: Wire, model: str) -> MasError:
         case "model":
             return ConfigError(f"{wire.origin} has no model {model!r} ({said}); check --model")
         case "quota":
-            return ConfigError(
+            return OutOfCredit(
                 f"the quota at {wire.origin} is used up ({said}); add credit or change the key"
             )
         case "path":
@@ -30,6 +30,11 @@ def diagnose(fault: ServerFault, wire: Wire, model: str) -> MasError:
             return Overflow(f"the prompt is too long for {model} ({said})", fault.window)
         case "filter" | "request":
             return ModelRefusal(f"{model} refused the request ({said})")
+        case "silent":
+            return Outage(
+                f"the model server at {wire.origin} gave {fault.message}; "
+                "if it is only slow, raise model.timeout in mas.toml"
+            )
         case "busy" | "broken":
             return Outage(f"the model server at {wire.origin} keeps failing ({said})")
 

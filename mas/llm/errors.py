@@ -1,6 +1,6 @@
-"""Why a model call gave no completion. A wrong key, model or quota is a `ConfigError` instead."""
+"""Why a model call gave no completion. A wrong key or model is a `ConfigError` instead."""
 
-from mas.errors import MasError
+from mas.errors import ConfigError, MasError
 
 
 class Overflow(MasError):
@@ -17,6 +17,10 @@ class ModelTimeout(MasError):
 
 class Outage(MasError):
     """The server kept failing, or stayed silent, through every retry."""
+
+
+class OutOfCredit(ConfigError):
+    """The account is empty. The run can be carried on once it is not."""
 
 
 class ModelRefusal(MasError):

@@ -21,7 +21,15 @@ def strict_schema(schema: Schema) -> Schema | None:
     return flat if flat.get("type") == "object" else None
 
 
-def _flatten(node: Any, definitions: Schema, entered: tuple[str, ...]) -> Schema:
+def tool_schema(schema: Schema) -> Schema:
+    """The flat form of a tool's parameters, in which optional ones stay optional."""
+    try:
+        return _flatten(schema, schema.get("$defs", {}), (), closed=False)
+    except _Inexpressible:
+        return schema
+
+
+def _flatten(node: Any, definitions: Schema, entered: tuple[str, ...], *, closed: bool = True) -> Schema:
     if not isinstance(node, dict):
         raise _Inexpressible
     # llama.cpp does not follow nested references.
@@ -30,10 +38,10 @@ def _flatten(node: Any, definitions: Schema, entered: tuple[str, ...]) -> Schema
         if name in entered or name not in definitions:
             raise _Inexpressible
         beside = {key: value for key, value in node.items() if key != "$ref"}
-        return _flatten(definitions[name] | beside, definitions, (*entered, name))
+        return _flatten(definitions[name] | beside, definitions, (*entered, name), closed=closed)
 
     def inner(child: Any) -> Schema:
-        return _flatten(child, definitions, entered)
+        return _flatten(child, definitions, entered, closed=closed)
 
     flat = {key: node[key] for key in _KEPT if key in node}
     if "const" in node:
@@ -44,10 +52,11 @@ def _flatten(node: Any, definitions: Schema, entered: tuple[str, ...]) -> Schema
     elif node.get("type") == "object":
         if "properties" not in node:
             raise _Inexpressible
-        # OpenAI and Azure want every field required and no other allowed. Keys come out in this order.
         flat["properties"] = {name: inner(child) for name, child in node["properties"].items()}
-        flat["required"] = list(node["properties"])
-        flat["additionalProperties"] = False
+        flat["required"] = node.get("required", [])
+        if closed:
+            # OpenAI and Azure want every field required and no other allowed. Keys come out in this order.
+            flat |= {"required": list(node["properties"]), "additionalProperties": False}
     elif "prefixItems" in node:
         # llama.cpp mishandles prefixItems, so a tuple becomes a list of any of its members.
         members = [inner(member) for member in node["prefixItems"]]

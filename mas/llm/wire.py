@@ -16,6 +16,8 @@ from mas.errors import ConfigError
 
 CONNECT_SECONDS = 5.0
 QUOTED_CHARACTERS = 240
+# Other hosts under azure.com, such as cloudapp.azure.com, are virtual machines that may run any server.
+_AZURE_OPENAI = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$")
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,9 @@ class Wire:
             raise ConfigError("the API key holds a character that no key has; copy it again")
 
         self.origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-        self.path = url.path.rstrip("/").removesuffix("/chat/completions")
+        self.path = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
         self.query = dict(parse_qsl(url.query))
-        self.azure = "api-version" in self.query or host.endswith((".azure.com", ".azure.us", ".azure.cn"))
+        self.azure = "api-version" in self.query or bool(_AZURE_OPENAI.search(host))
         self.has_key = bool(key)
 
         self._headers: dict[str, Any] = {"Authorization": f"Bearer {key}" if key else openai.omit}
@@ -76,6 +78,13 @@ class Wire:
             token = base64.b64encode(":".join(login).encode()).decode()
             self._headers["Authorization"] = f"Basic {token}"
             secrets += [*login, token]
+        for name, secret in settings.headers.items():
+            value = secret.get_secret_value().strip()
+            if not (re.fullmatch(r"[A-Za-z0-9_.-]+", name) and value.isascii() and value.isprintable()):
+                raise ConfigError("a name or value in model.headers holds a character that no header has")
+            self._headers = {old: kept for old, kept in self._headers.items() if old.lower() != name.lower()}
+            self._headers["Authorization" if name.lower() == "authorization" else name] = value
+            secrets += [value, value.rpartition(" ")[2]]  # a server may echo a token without its scheme
         self._secrets = _pattern(secrets)
 
         self._client = openai.AsyncOpenAI(

@@ -16,7 +16,8 @@ from mas.errors import JournalError
 from mas.journal.code_version import code_digest
 from mas.journal.file import Journal, Record
 from mas.journal.task_state import TaskState
-from mas.llm.budget import Budget, RunMeter
+from mas.llm.account import RunMeter
+from mas.llm.budget import Budget
 from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Effort, Role

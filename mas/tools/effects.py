@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from mas.messages.base import Value
 from mas.messages.data import Catalog, Flaw, Result, Row, ValueMatch, Variant
 from mas.messages.documents import DocumentText, Extracted
-from mas.tools.model import Completion, Prompt
+from mas.tools.model import Completion, Prompt, Spend
 
 R = TypeVar("R")
 FailureKind = Literal["data", "query", "budget", "overflow", "model"]
@@ -17,10 +17,12 @@ FailureKind = Literal["data", "query", "budget", "overflow", "model"]
 class ToolFailure(Exception):
     """An effect that did not succeed. It is journaled like one that did."""
 
-    def __init__(self, kind: FailureKind, message: str) -> None:
+    def __init__(self, kind: FailureKind, message: str, window: int | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.message = message
+        self.window = window
+        """With an overflow, the model's real window, if its server named it."""
 
 
 class Effect(Value, Generic[R]):
@@ -155,8 +157,14 @@ def succeeded(effect: Effect[R], value: R) -> dict[str, Any]:
     return {"value": _adapter(type(effect).__name__).dump_python(value, mode="json")}
 
 
-def failed(kind: FailureKind, message: str) -> dict[str, Any]:
-    return {"failure": {"kind": kind, "message": message}}
+def failed(kind: FailureKind, message: str, *, window: int | None = None) -> dict[str, Any]:
+    return {"failure": {"kind": kind, "message": message} | ({"window": window} if window else {})}
+
+
+def spent(outcome: dict[str, Any]) -> Spend:
+    """What a model call used, by its journaled outcome. One that failed may have been paid for too."""
+    counts = outcome.get("value") or outcome.get("spent") or {}
+    return Spend(**{name: counts[name] for name in Spend.model_fields if name in counts})
 
 
 def unwrap(effect: Effect[R], outcome: dict[str, Any]) -> R:

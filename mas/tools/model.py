@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from mas.messages.base import Value
+from mas.messages.base import Effort, Value
 
 ORDINARY_WINDOW = 32768
 """The window for which prompt budgets are stated, and which is assumed where none is known."""
@@ -64,6 +64,8 @@ class Prompt(Value):
     """Overrides the endpoint's model."""
     temperature: float | None = None
     seed: int | None = None
+    effort: Effort | None = _optional(None)
+    """How hard a model that reasons should think."""
     max_tokens: int
 
     @property
@@ -75,7 +77,42 @@ class Prompt(Value):
         return sum(map(estimate_tokens, texts))
 
 
-class Completion(Value):
+class Spend(Value):
+    """What one or more requests to a model used."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = _optional(0)
+    """The part of the prompt tokens that the server had cached."""
+    reasoning_tokens: int = _optional(0)
+    """The part of the completion tokens that was spent on reasoning."""
+    estimated: bool = False
+    """The server did not report every count."""
+    cost: float | None = _optional(None)
+    """In US dollars, at the prices of the time. None if a price is unknown."""
+    cost_estimated: bool = _optional(False)
+    """A count is an estimate, or the price is that of the same model at its maker's."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: "Spend") -> "Spend":
+        costs = [part.cost for part in (self, other) if part.tokens]
+        return Spend(
+            prompt_tokens=self.prompt_tokens + other.prompt_tokens,
+            completion_tokens=self.completion_tokens + other.completion_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
+            estimated=self.estimated or other.estimated,
+            cost=None if None in costs else round(sum(filter(None, costs)), 10),
+            cost_estimated=self.cost_estimated or other.cost_estimated,
+        )
+
+
+class Completion(Spend):
+    """A reply, and what was used by all the requests that it took."""
+
     text: str
     """Without reasoning text. May be empty."""
     calls: tuple[ToolCall, ...] = _optional(())
@@ -83,10 +120,6 @@ class Completion(Value):
     """Fields that the server wants back with these calls, such as DeepSeek's reasoning."""
     cut_off: bool = False
     """The reply is unfinished, so neither its text nor its calls may be acted on."""
-    prompt_tokens: int
-    completion_tokens: int
-    estimated: bool = False
-    """The server reported no counts."""
 
 
 class ModelTraits(Value):

@@ -89,7 +89,7 @@ def test_the_environment_names_the_endpoint_and_no_secret_or_data_reaches_the_lo
 
 
 def test_a_run_rides_out_a_faulty_server(invoke, tmp_path, monkeypatch):
-    monkeypatch.setattr("mas.llm.gateway.PAUSES", (0.01,) * 6)
+    monkeypatch.setattr("mas.llm.sender.PAUSES", (0.01,) * 6)
     empty = {"choices": [{"message": {"role": "assistant", "content": None}, "finish_reason": "stop"}]}
     faults = [
         (429, {"Retry-After": "0"}, "{}"),
@@ -160,7 +160,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_prompt_that_the_server_always_fails_on_does_not_stop_the_run(invoke, monkeypatch):
-    monkeypatch.setattr("mas.llm.gateway.PAUSES", (0.001,) * 6)
+    monkeypatch.setattr("mas.llm.sender.PAUSES", (0.001,) * 6)
     with serving(Scripted(TEAM), lambda: (500, {}, "{}")) as url:
         result = invoke("run", "tasks", "--base-url", url, "--solo", *INLINE)
     assert "task_1  failed" in result.stdout

@@ -7,8 +7,8 @@ from tests.llm.fake_server import FakeServer
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("mas.llm.gateway.PAUSES", (0.001, 0.001, 0.001))
-    monkeypatch.setattr("mas.llm.discovery.SECOND_TRY_AFTER", 0)
+    monkeypatch.setattr("mas.llm.sender.PAUSES", (0.001, 0.001, 0.001))
+    monkeypatch.setattr("mas.llm.servers.SECOND_TRY_AFTER", 0)
 
 
 @pytest.fixture

@@ -3,14 +3,16 @@ import socket
 
 import pytest
 
+from mas.config.settings import ModelSettings
 from mas.errors import ConfigError
+from mas.llm.wire import Wire
 from mas.tools.model import ModelTraits
 from tests.llm.fake_server import SILENCE, Response, fails, lists, prompt
 
 KEY = "sk-very-secret-0123456789"
 
 
-@pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/", "/v1/chat/completions"])
+@pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/", "/v1/chat/completions", "/v1/responses"])
 async def test_any_usual_spelling_of_the_url_reaches_the_api(server, connect, path):
     gateway = await connect(base_url=server.origin + path)
     assert (await gateway.complete(prompt(), seconds=30)).text == "ok"
@@ -26,7 +28,7 @@ async def test_a_server_without_a_version_in_its_paths_is_found(server, connect,
 @pytest.mark.parametrize("name", [None, "m"])
 async def test_a_listed_model_is_taken_without_a_probe(server, connect, name):
     gateway = await connect(name=name, api_key=KEY)
-    assert (gateway.traits, gateway.concurrency) == (ModelTraits(name="m", window=32768), 8)
+    assert (gateway.traits, gateway.concurrency) == (ModelTraits(name="m", window=32768, tools=True), 8)
     assert [request.path for request in server.requests] == ["/v1/models"]
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
@@ -125,7 +127,7 @@ async def test_a_closed_port_is_reported(connect):
 
 
 async def test_a_silent_server_is_reported(server, connect, monkeypatch):
-    monkeypatch.setattr("mas.llm.discovery.LOOKUP_SECONDS", 0.1)
+    monkeypatch.setattr("mas.llm.servers.LOOKUP_SECONDS", 0.1)
     server.pages["/v1/models"] = SILENCE
     with pytest.raises(ConfigError, match="no answer"):
         await connect()
@@ -200,3 +202,62 @@ async def test_ollamas_window_is_4k_unless_known(server, connect, running, param
     }
     assert (await connect(name="m", window=configured)).traits.window == window
     assert server.chats == []
+
+
+async def test_ollama_is_made_to_load_its_model_so_that_its_real_window_shows(server, connect):
+    def load(request):
+        server.pages["/api/ps"] = Response(
+            {"models": [{"name": request.body["model"], "context_length": 65536}]}
+        )
+        return Response({"done_reason": "load"})
+
+    server.pages = {
+        "/v1/models": lists("m:8b"),
+        "/api/ps": Response({"models": []}),
+        "/api/show": Response({"capabilities": ["completion"]}),
+        "/api/generate": load,
+    }
+    assert (await connect()).traits == ModelTraits(name="m:8b", window=65536, tools=False)
+
+
+async def test_a_cloud_model_of_ollamas_has_its_whole_window(server, connect):
+    shown = {"model_info": {"general.architecture": "q", "q.context_length": 262144}}
+    server.pages = {
+        "/v1/models": lists("m:cloud"),
+        "/api/ps": Response({"models": []}),
+        "/api/show": Response(shown),
+    }
+    assert (await connect()).traits.window == 262144
+
+
+async def test_lm_studios_window_is_the_one_that_the_model_was_loaded_with(server, connect):
+    def models(request):
+        loaded = {"loaded_context_length": 8192} if server.chats else {}
+        return lists("m", max_context_length=131072, **loaded)
+
+    server.pages = {"/v1/models": lists("m", owned_by="organization_owner"), "/api/v0/models": models}
+    assert (await connect()).traits.window == 8192
+
+
+@pytest.mark.parametrize("supported", [True, False])
+async def test_llama_cpp_has_tool_calls_if_the_models_template_does(server, connect, supported):
+    template = {"supports_tools": True, "supports_tool_calls": supported}
+    server.pages = {
+        "/v1/models": lists("m", owned_by="llamacpp"),
+        "/props": Response({"chat_template_caps": template}),
+    }
+    assert (await connect()).traits.tools == supported
+
+
+@pytest.mark.parametrize(
+    ("url", "azure", "path"),
+    [
+        ("https://box.westus.cloudapp.azure.com/v1", False, "/v1"),
+        ("https://mine.openai.azure.com/openai/v1", True, "/openai/v1"),
+        ("https://mine.cognitiveservices.azure.com/openai/responses?api-version=2025-04-01", True, "/openai"),
+    ],
+)
+async def test_only_azure_openais_own_hosts_are_taken_for_it(url, azure, path):
+    wire = Wire(ModelSettings(base_url=url))  # nothing is sent
+    await wire.close()
+    assert (wire.azure, wire.path) == (azure, path)

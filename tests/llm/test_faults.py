@@ -6,8 +6,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from mas.errors import ConfigError, MasError
-from mas.llm.errors import ModelRefusal, ModelTimeout, Outage
-from mas.llm.quirks import read_fault
+from mas.llm.errors import ModelRefusal, ModelTimeout, Outage, OutOfCredit
+from mas.llm.faults import read_fault
 from mas.llm.wire import HttpReply
 from tests.llm.fake_server import HANG_UP, SILENCE, Response, fails, prompt, says
 
@@ -46,6 +46,21 @@ async def test_a_rate_limit_is_waited_out_for_longer_than_a_failure(server, gate
     assert (await gateway.complete(prompt(), seconds=30)).text == "ok"
 
 
+@pytest.mark.parametrize(
+    "throttle",
+    [
+        fails(
+            429, "You exceeded your quota: https://x.test/error-code#token-limit", code="insufficient_quota"
+        ),
+        fails(402, "Too much in flight", metadata={"reason": "in_flight_budget_exhausted"}),
+        fails(402, "Too much in flight", {"Retry-After": "0.01"}),
+    ],
+)
+async def test_a_passing_throttle_in_the_words_of_an_empty_account_is_waited_out(server, gateway, throttle):
+    server.will(*[throttle] * 5)
+    assert (await gateway.complete(prompt(), seconds=30)).text == "ok"
+
+
 async def test_no_retry_comes_before_the_time_that_the_server_named(server, gateway):
     server.will(fails(429, "slow down", {"Retry-After": "0.2"}))
     started = time.monotonic()
@@ -75,7 +90,10 @@ async def test_a_wait_past_the_timeout_is_an_outage_at_once(server, gateway):
 @pytest.mark.parametrize(
     ("fault", "error", "words"),
     [
-        (fails(429, "You exceeded your quota", code="insufficient_quota"), ConfigError, "used up"),
+        (fails(429, "You exceeded your quota", code="insufficient_quota"), OutOfCredit, "used up"),
+        (fails(400, "Your credit balance is too low to access the Anthropic API."), OutOfCredit, "used up"),
+        (fails(422, "Budget has been exceeded!", type="budget_exceeded"), OutOfCredit, "used up"),
+        (fails(402, "This request requires more credits"), OutOfCredit, "used up"),
         (fails(401, "expired"), ConfigError, "API key"),
         (fails(404, "gone", code="model_not_found"), ConfigError, "no model 'm'"),
         (fails(400, "filtered", code="content_filter"), ModelRefusal, "filtered"),
@@ -100,8 +118,21 @@ async def test_empty_content_reaches_the_caller_with_its_cost(server, gateway, c
 async def test_a_lost_request_is_sent_again_and_then_closed(server, connect):
     gateway = await connect(timeout=1.5)
     server.will(SILENCE, says("second"))
-    assert (await gateway.complete(prompt(), seconds=30)).text == "second"
+    said = await gateway.complete(prompt(), seconds=30)
+    assert said.text == "second"
     await asyncio.wait_for(server.abandoned.wait(), 10)
+    assert (said.prompt_tokens, said.completion_tokens, said.estimated) == (10 + prompt().size, 5 + 5, True)
+
+
+async def test_no_second_request_is_sent_without_a_free_place(server, connect):
+    async def slow(request):
+        await asyncio.sleep(0.7)
+        return says("first")
+
+    gateway = await connect(timeout=1.2, concurrency=1)
+    server.will(slow)
+    assert (await gateway.complete(prompt(), seconds=30)).text == "first"
+    assert len(server.chats) == 1
 
 
 async def test_lasting_silence_is_an_outage(server, connect):

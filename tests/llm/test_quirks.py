@@ -170,7 +170,8 @@ async def test_reasoning_that_ate_the_limit_gets_more_room_and_both_calls_count(
 async def test_room_for_reasoning_ends_with_the_window(server, connect):
     gateway = await connect(window=2000)
     server.otherwise = says("", "length", reasoning="hm")
-    assert (await gateway.complete(prompt(), seconds=30)).cut_off
+    with pytest.raises(ModelRefusal, match="on reasoning; its window of 2,000 tokens"):
+        await gateway.complete(prompt(), seconds=30)
     assert [chat["max_tokens"] for chat in server.chats] == [100, 1996]
 
 
@@ -195,6 +196,8 @@ async def test_half_a_surrogate_pair_is_replaced_in_a_reply(server, gateway):
 @pytest.mark.parametrize(
     ("refusal", "window"),
     [
+        (Response({"error": "... the model is loaded with context length of only 7866 tokens"}, 400), 7866),
+        (Response({"error": "... is greater than the context length (n_keep: 9 >= n_ctx: 4096)"}, 400), 4096),
         (fails(400, "Too long.", code="context_length_exceeded"), None),
         (Response({"message": "This model's maximum context length is 4096 tokens."}, 400), 4096),
         (fails(400, "too long", type="exceed_context_size_error", n_ctx=2048), 2048),
@@ -208,6 +211,30 @@ async def test_an_overflow_is_told_from_other_faults_and_names_the_window(server
     with pytest.raises(Overflow) as raised:
         await gateway.complete(prompt(), seconds=30)
     assert raised.value.window == window
+
+
+async def test_lm_studios_structured_reply_is_found_in_its_reasoning_field(server, gateway):
+    server.otherwise = says("", reasoning_content='{"span": [1, 2]}')
+    assert (await gateway.complete(prompt(reply_schema=SCHEMA), seconds=30)).text == '{"span": [1, 2]}'
+    server.otherwise = says("", reasoning_content='Perhaps {"span": [1, 2]}, or not.')
+    assert (await gateway.complete(prompt(reply_schema=SCHEMA), seconds=30)).text == ""
+
+
+async def test_headers_are_sent_and_hidden_when_the_server_echoes_them(server, connect):
+    gateway = await connect(api_key="k", headers={"x-workspace": "wrk_12345", "authorization": "Token t0k3n"})
+    server.will(fails(401, "wrk_12345 may not use t0k3n"))
+    with pytest.raises(ConfigError, match=r"\[hidden\] may not use \[hidden\]"):
+        await gateway.complete(prompt(), seconds=30)
+    for request in server.requests:
+        assert (request.headers["x-workspace"], request.headers["authorization"]) == (
+            "wrk_12345",
+            "Token t0k3n",
+        )
+
+
+async def test_a_header_that_cannot_be_sent_is_refused_unseen(connect):
+    with pytest.raises(ConfigError, match=r"^a name or value in model\.headers [a-z ]+$"):
+        await connect(headers={"x-key": "SECRET\nx"})
 
 
 async def test_ollama_is_not_sent_a_prompt_that_it_would_shorten(server, connect):

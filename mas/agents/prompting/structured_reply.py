@@ -66,29 +66,39 @@ async def complete(
         system += f"\n\nFrom the operator: {policy.settings.instructions}"
     if policy.settings.temperature is not None:
         temperature = policy.settings.temperature
-    options.setdefault("max_tokens", output_room(policy))
+    window, reply_room = policy.model.window, options.pop("max_tokens", output_room(policy))
+    options |= {"model": policy.settings.model, "temperature": temperature, "effort": policy.effort}
 
     def prompt_with(text: str) -> Prompt:
-        messages = (
-            Chat(role="system", content=system),
-            *examples,
-            Chat(role="user", content=text, images=tuple(images)),
-            *history,
-        )
-        prompt = Prompt(messages=messages, model=policy.settings.model, temperature=temperature, **options)
+        asked = Chat(role="user", content=text, images=tuple(images))
+        messages = (Chat(role="system", content=system), *examples, asked, *history)
+        prompt = Prompt(messages=messages, max_tokens=reply_room, **options)
         return prompt if policy.model.tools else without_tools(prompt)
 
-    room = policy.model.window - options["max_tokens"] - prompt_with("").size - 64
-    shrinks = 0
+    most, shrinks = window, 0
     while True:
-        text = compose(sections, room)
+        text = compose(sections, min(most, window - reply_room - prompt_with("").size - 64))
         try:
             return await turn.use(AskModel(prompt=prompt_with(text)))
         except ToolFailure as failure:
             if failure.kind != "overflow" or shrinks == _SHRINKS:
                 raise
             shrinks += 1
-            room = estimate_tokens(text) // 2
+            if failure.window and failure.window < window:
+                window = failure.window
+                reply_room, history = min(reply_room, window // 5), _latest(history, window // 3)
+            else:
+                most = estimate_tokens(text) // 2
+
+
+def _latest(history: Sequence[Chat], tokens: int) -> Sequence[Chat]:
+    """Without its oldest exchanges, until it fits or one is left."""
+    for start in (index for index, chat in enumerate(history) if chat.role == "assistant"):
+        kept = history[start:]
+        last = all(chat.role != "assistant" for chat in kept[1:])
+        if last or sum(estimate_tokens(chat.text) for chat in kept) <= tokens:
+            return kept
+    return history
 
 
 async def insist(

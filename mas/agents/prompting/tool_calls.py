@@ -63,6 +63,8 @@ async def choose(
 
 
 def _read(said: Completion, offered: Mapping[str, type[T]], salt: str) -> Choice[T]:
+    if not said.calls and "{" not in said.text:
+        raise ValueError(f"it takes no action; take one of {', '.join(offered)}")
     thought, written = (said.text, said.calls) if said.calls else calls_in(said.text)
     calls: dict[str, T] = {}
     kept: list[ToolCall] = []
