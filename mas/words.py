@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from Stemmer import Stemmer
+
 _HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _RUNS = re.compile(rf"[{_HAN}]+|\d+|[^\W\d_{_HAN}]+")
@@ -37,8 +39,6 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(1 << 16)
 def _stem(word: str) -> str:
-    for suffix, replacement in (("ies", "y"), ("ing", ""), ("ed", ""), ("ss", "ss"), ("s", "")):
-        if word.endswith(suffix) and len(word) - len(suffix) >= 3:
-            word = word.removesuffix(suffix) + replacement
-            break
-    return word.removesuffix("e") if len(word) > 3 else word
+    stem: str = Stemmer("english").stemWord(word)  # one for each call, as threads cannot share it
+    # Snowball leaves the s of "skus". It writes i for a final y, which could not be found inside text.
+    return re.sub(r"(?<=...)[si]$", "", stem)

@@ -69,7 +69,7 @@ def sample(found: Sequence[Paragraph], characters: int) -> list[Paragraph]:
 
 def search(texts: Mapping[str, str], words: str) -> list[tuple[float, str, Paragraph]]:
     """Score, source and paragraph, best first. BM25 over stems, matched at the start of a word."""
-    wanted = sorted({term.removesuffix("y") if len(term) > 3 else term for term in terms(words)})
+    wanted = sorted(set(terms(words)))
     patterns = {
         term: re.compile((r"(?<![a-z0-9])" if term.isascii() else "") + re.escape(term)) for term in wanted
     }
