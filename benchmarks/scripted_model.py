@@ -104,7 +104,8 @@ class Script:
         self._reader = Reader(gold)
 
     def reply(self, messages: list[Json]) -> str:
-        role = re.match(r"You are the ([\w ]+?)(?: analyst)? in a team", messages[0]["content"])
+        opening = "\n".join(message["content"] for message in messages[:2])
+        role = re.search(r"(?m)^You are the ([\w ]+?)(?: analyst)? in a team", opening)
         if role and role[1] == "document":
             return json.dumps(self._reader.reply(messages[1]["content"]))
         asked = (
@@ -115,6 +116,8 @@ class Script:
         if not role or not asked or asked[1] not in self._references:
             return "The script does not cover this."
         shown = "\n".join(message["content"] for message in messages if message["role"] == "user")
+        # A column's name may happen to be a word of the instructions.
+        shown = re.sub(r"(?s)## (Your job|How to reply)\n.*?(?=\n\n## |\Z)", "", shown)
         return json.dumps(_play(role[1], asked[1], self._references[asked[1]], shown, len(messages) // 2 - 1))
 
 

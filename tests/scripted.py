@@ -93,7 +93,7 @@ class Scripted:
 
     `agreeing` names the roles that AGREE, as often as they are asked, unless they have a line.
     A role's line is one reply for all its calls, or a list with one for each call. A reply is an object,
-    text, AGREE, an exception to raise, or a function of the prompt, which may be async, that gives one.
+    text, a Completion, AGREE, an exception to raise, or a function of the prompt, async or not, giving one.
     A call with no reply, or a reply with no call, fails the test: see `faults`.
     """
 
@@ -140,6 +140,8 @@ class Scripted:
             reply = await reply if inspect.isawaitable(reply) else reply
         if isinstance(reply, Exception):
             raise reply
+        if isinstance(reply, Completion):
+            return reply
         said = reply if isinstance(reply, str) else json.dumps(reply)
         return Completion(text=said, prompt_tokens=len(text) // 4, completion_tokens=len(said) // 4)
 

@@ -36,7 +36,7 @@ class DomainAnalyst(Agent):
                 turn.memory[PASSAGES] = passages
                 turn.send(await self._analyse(turn, question, passages))
             case p.RuleLookup(words=words):
-                room = min(1000, self.policy.model.window // 8)
+                room = min(self.policy.model.scaled(1000), self.policy.model.window // 8)
                 found = knowledge.nearest(words, turn.memory[PASSAGES], room, matching=True)[:10]
                 text = "\n".join(map(knowledge.show_passage, found)) or "No passage has those words."
                 turn.send(p.LookupReply(text=text))
@@ -45,7 +45,10 @@ class DomainAnalyst(Agent):
 
     async def _analyse(self, turn: Turn, question: str, passages: tuple[Passage, ...]) -> p.DomainAnalysis:
         rules = [passage for passage in passages if not passage.about_field]
-        room = min(self.policy.model.window // 8, 600 if self.policy.effort == "low" else 2000)
+        room = min(
+            self.policy.model.window // 8,
+            self.policy.model.scaled(600 if self.policy.effort == "low" else 2000),
+        )
         reply = await self._select(turn, question, passages) if self.policy.deliberates and rules else None
         if reply:
             # The best matches go along whatever the model chose: a missing rule costs more than a spare one.
@@ -69,7 +72,9 @@ class DomainAnalyst(Agent):
         """Of the columns' descriptions, only the nearest are shown: one may hold a formula."""
         rules = [passage for passage in passages if not passage.about_field]
         fields = [passage for passage in passages if passage.about_field]
-        shown = knowledge.nearest(question, rules, min(self.policy.model.window // 2, 8000))
+        shown = knowledge.nearest(
+            question, rules, min(self.policy.model.window // 2, self.policy.model.scaled(8000))
+        )
         shown += knowledge.nearest(question, fields, 300, matching=True)
         lines, heading = [], ""
         for passage in sorted(shown, key=lambda passage: passage.number):

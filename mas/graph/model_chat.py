@@ -3,7 +3,7 @@
 import json
 from typing import Any, Generic, TypeVar
 
-from mas.agents.prompting.structured_reply import Reply, parse_reply
+from mas.agents.prompting.structured_reply import Reply, finished, parse_reply
 from mas.bus.effect_runner import Model
 from mas.errors import MasError
 from mas.tools.json_form import describe_fields
@@ -53,9 +53,9 @@ class ModelChat(Generic[R]):
             said = await self._model.complete(prompt, seconds=self._seconds)
             self._chats.append(Chat(role="assistant", content=said.text or "(nothing)"))
             try:
-                return parse_reply(said.text, self._kind)
+                return parse_reply(finished(said).text, self._kind)
             except ValueError as error:
-                problem = "it was cut off; be briefer" if said.cut_off else str(error)
+                problem = str(error)
                 text = f"That reply cannot be used: {problem}. Send the whole JSON object again."
         raise MasError(f"the model gave no usable reply: {problem}")
 

@@ -10,6 +10,8 @@ from mas.messages.base import Effort, Value
 
 ORDINARY_WINDOW = 32768
 """The window for which prompt budgets are stated, and which is assumed where none is known."""
+JOB_TITLE = "Your job"
+"""Of the section with an analyst's instructions, in a prompt that begins with what several are shown."""
 
 
 def _optional(default: Any) -> Any:

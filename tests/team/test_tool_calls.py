@@ -6,7 +6,7 @@ from mas.agents.base import Policy, Turn
 from mas.agents.prompting.sections import Section
 from mas.agents.prompting.structured_reply import Reply, insist
 from mas.agents.prompting.tool_calls import Tool, choose, tool_result
-from mas.tools.effects import ToolFailure, succeeded
+from mas.tools.effects import ToolFailure, failed, succeeded
 from mas.tools.model import Chat, Completion, ModelTraits, ToolCall
 
 
@@ -44,7 +44,8 @@ def drive(asking, shape, *replies, native=False, **options):
         while True:
             (effect,) = job.send(outcomes)
             prompts.append(effect.prompt)
-            outcomes = [succeeded(effect, next(replies))]
+            reply = next(replies)
+            outcomes = [succeeded(effect, reply) if isinstance(reply, Completion) else reply]
     except StopIteration as stop:
         return stop.value, prompts
 
@@ -139,3 +140,12 @@ def test_of_a_draft_and_a_final_object_the_final_one_is_taken(text):
 def test_a_draft_is_not_used_when_what_follows_it_is_cut_off_or_invalid(reply):
     with pytest.raises(ToolFailure, match="no usable reply"):
         drive(insist, Answer, reply, repairs=0)
+
+
+def test_when_the_server_names_a_smaller_window_the_history_and_reply_are_cut_to_it():
+    call = ToolCall(id="a", name="sql", arguments='{"code": "SELECT 1"}')
+    step = [Chat(role="assistant", content="", calls=(call,)), tool_result("a", "row " * 300)]
+    overflow, stop = failed("overflow", "too long", window=4096), said('{"action": "stop"}')
+    _, (first, second) = drive(choose, [Sql, Stop], overflow, stop, history=step * 20, native=True)
+    assert first.size > 4096 >= second.size + second.max_tokens
+    assert [chat.role for chat in second.messages[2:]] == ["assistant", "tool"] * 3

@@ -62,7 +62,8 @@ class DocumentAnalyst(Agent):
                     turn.send(p.LookupReply(text="There is no such file. Give one name exactly as listed."))
             case p.PassageLookup(words=words):
                 texts = {source: document.text for source, document in documents.items()}
-                found = passages.best(texts, words, min(1500, self.policy.model.window // 6), matching=True)
+                room = min(self.policy.model.scaled(1500), self.policy.model.window // 6)
+                found = passages.best(texts, words, room, matching=True)
                 lines = [passages.quoted(*f) for f in found] or ["No passage has those words."]
                 turn.send(p.LookupReply(text="\n".join([*lines, *_unsearched(desk, documents)])))
             case _:
@@ -138,7 +139,10 @@ class DocumentAnalyst(Agent):
     ) -> None:
         desk.reported = True
         gaps = [*gaps, *(Gap(detail=detail) for detail in _unsearched(desk, documents))]
-        room = min(self.policy.model.window // 8, 600 if self.policy.effort == "low" else 2500)
+        room = min(
+            self.policy.model.window // 8,
+            self.policy.model.scaled(600 if self.policy.effort == "low" else 2500),
+        )
         texts = {
             source: document.text for source, document in documents.items() if not desk.tables.get(source)
         }

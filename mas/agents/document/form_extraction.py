@@ -110,7 +110,7 @@ async def _fill(harvester: Harvester, paragraph: Paragraph, columns: Sequence[Fi
         grammar=grammar(text, columns),
         reply_name=harvester.policy.role,
     )
-    lines = said.text.splitlines()[: -1 if said.cut_off else None]
+    lines = said.text.splitlines()
     given = {label.strip().lower(): quote.strip() for label, _, quote in (x.partition(":") for x in lines)}
     if not any(_label(column).lower() in given for column in columns):
         raise ToolFailure("model", "the model did not fill in the form")

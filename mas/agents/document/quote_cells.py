@@ -109,7 +109,9 @@ class Harvester:
             Section("Paragraphs", show(chunk)),
             Section("What went wrong when these were read before", bullets(notes), 1),
         ]
-        room = self.policy.settings.max_tokens or min(4096, self.policy.model.window // 3)
+        room = self.policy.settings.max_tokens or min(
+            self.policy.model.scaled(4096), self.policy.model.window // 3
+        )
         try:
             reply = await insist(self.turn, self.policy, JOB, sections, Mentions, repairs=0, max_tokens=room)
         except ToolFailure as failure:

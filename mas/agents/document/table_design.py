@@ -56,7 +56,9 @@ async def design(
     """None if the model gave no usable reply."""
     if policy.strategy.extraction == "forms" and (columns := _documented(found, hints)):
         return [Layout(name=snake(PurePosixPath(source).stem), columns=columns)]
-    shown = sample(found, min(policy.strategy.sample_characters, policy.model.window * 2 // 3))
+    shown = sample(
+        found, min(policy.model.scaled(policy.strategy.sample_characters), policy.model.window * 2 // 3)
+    )
     sections = [
         Section("Documentation", "\n".join(hints), 2),
         Section(f"Samples of {one_line(source)}", show(shown), 1),

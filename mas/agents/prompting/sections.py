@@ -27,6 +27,8 @@ class Section(NamedTuple):
     text: str
     rank: int = 0
     """When the window is short, the highest rank loses its last lines first."""
+    shared: bool = False
+    """Several roles are shown it alike, so it stands before their jobs, where a server can cache it."""
 
 
 def compose(sections: Iterable[Section], tokens: int) -> str:
@@ -148,7 +150,7 @@ def _listed(findings: Iterable[Finding], *kinds: str) -> str:
 def brief_sections(brief: Brief, *, reading: bool = True) -> list[Section]:
     """What depends least on the question comes first, so that a server can cache it."""
     views = ("reading", "remark") if reading else ()
-    return [
+    evidence = [
         Section(f"Tables, in {_DIALECTS[brief.dialect]}", _listed(brief.findings, "table"), 3),
         Section("Known joins; others may be possible", _listed(brief.findings, "join"), 2),
         Section("Other tables", "\n".join(brief.grounds.others), 6),
@@ -156,6 +158,9 @@ def brief_sections(brief: Brief, *, reading: bool = True) -> list[Section]:
         Section("Rules, quoted from the data's documentation", _listed(brief.findings, "rule"), 1),
         Section("Passages from documents and recordings", _listed(brief.findings, "passage"), 2),
         Section("Words of the question found in cells", _listed(brief.findings, "value"), 2),
+    ]
+    return [
+        *(section._replace(shared=True) for section in evidence),
         Section("Analysts' views, which may be wrong", _listed(brief.findings, *views), 4),
         Section(
             "The team's ruling on a disputed point", _listed(brief.findings, "ruling") if reading else "", 2

@@ -11,13 +11,14 @@ from mas.agents.prompting.sections import DATA_IS_DATA, Section, compose
 from mas.messages.findings import Opinion
 from mas.tools.effects import AskModel, ToolFailure
 from mas.tools.json_form import describe_fields, final_object, undescribed, without_tools
-from mas.tools.model import Chat, Completion, Prompt, estimate_tokens
+from mas.tools.model import JOB_TITLE, Chat, Completion, Prompt, estimate_tokens
 from mas.words import clip
 
 _TITLES = {"executor": "solver"} | {
     r: f"{r} analyst" for r in ("schema", "domain", "document", "vision", "hypothesis")
 }
 _SHRINKS = 2
+_SHARED_SYSTEM = f'Read the evidence, then do the job that stands under "{JOB_TITLE}". {DATA_IS_DATA}'
 
 
 class Reply(BaseModel):
@@ -50,6 +51,21 @@ def output_room(policy: Policy) -> int:
 
 
 async def complete(
+    turn: Turn, policy: Policy, system: str, sections: Sequence[Section], **options: Any
+) -> Completion:
+    """A finished reply in plain text. Raises ToolFailure."""
+    said = await call_model(turn, policy, system, sections, **options)
+    if said.cut_off:
+        # It was either long or going round in circles.
+        room = min(3 * options.get("max_tokens", output_room(policy)), policy.model.window // 3)
+        options |= {"max_tokens": room, "temperature": max(0.5, options.get("temperature", 0))}
+        said = await call_model(turn, policy, system, sections, **options)
+    if said.cut_off:
+        raise ToolFailure("model", "the model's reply was cut off twice")
+    return said
+
+
+async def call_model(
     turn: Turn,
     policy: Policy,
     system: str,
@@ -61,9 +77,12 @@ async def complete(
     temperature: float = 0,
     **options: Any,
 ) -> Completion:
-    """One call, with the prompt cut to fit the window. Raises ToolFailure."""
+    """One call, with the prompt cut to fit the window. The reply may be cut off. Raises ToolFailure."""
     if policy.settings.instructions:
         system += f"\n\nFrom the operator: {policy.settings.instructions}"
+    if shared := [section for section in sections if section.shared]:
+        own = [section for section in sections if not section.shared]
+        system, sections = _SHARED_SYSTEM, [*shared, Section(JOB_TITLE, system), *own]
     if policy.settings.temperature is not None:
         temperature = policy.settings.temperature
     window, reply_room = policy.model.window, options.pop("max_tokens", output_room(policy))
@@ -122,7 +141,7 @@ async def insist(
     options |= {"reply_name": policy.role, "reply_schema": undescribed(schema)}
 
     async def attempt(repair: Sequence[Chat]) -> Completion:
-        return await complete(turn, policy, system, sections, (*history, *repair), **options)
+        return await call_model(turn, policy, system, sections, (*history, *repair), **options)
 
     def read(said: Completion) -> R:
         reply = parse_reply(said.text, kind)
@@ -145,18 +164,23 @@ async def until_usable(
     repair: tuple[Chat, ...] = ()
     for _ in range(repairs + 1):
         said = await attempt(repair)
-        problem = "it was cut off; be briefer"
-        if not said.cut_off:
-            try:
-                return read(said)
-            except ValueError as error:
-                problem = str(error)
+        try:
+            return read(finished(said))
+        except ValueError as error:
+            problem = str(error)
         written = Chat(role="assistant", content=said.text, calls=said.calls).text.strip()
         repair = (
             Chat(role="assistant", content=clip(written, 800) or "(nothing)"),
             Chat(role="user", content=f"That reply cannot be used: {problem}. Send the whole reply again."),
         )
     raise ToolFailure("model", f"the model gave no usable reply: {problem}")
+
+
+def finished(said: Completion) -> Completion:
+    """Raises ValueError for a reply that was cut off, since its end might have taken back the rest."""
+    if said.cut_off:
+        raise ValueError("it was cut off; be briefer")
+    return said
 
 
 async def ask(

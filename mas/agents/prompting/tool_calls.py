@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from mas.agents.base import Policy, Turn
 from mas.agents.prompting.sections import Section
-from mas.agents.prompting.structured_reply import Reply, complete, introduction, until_usable, validated
+from mas.agents.prompting.structured_reply import Reply, call_model, introduction, until_usable, validated
 from mas.messages.base import digest
 from mas.tools.json_form import calls_in, storable
 from mas.tools.model import Chat, Completion, ToolCall, ToolSpec
@@ -54,7 +54,7 @@ async def choose(
 
     async def attempt(repair: Sequence[Chat]) -> Completion:
         chats = (*earlier, *repair)
-        return await complete(
+        return await call_model(
             turn, policy, system, sections, chats, reply_name=policy.role, tools=specs, **options
         )
 

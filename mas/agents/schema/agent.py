@@ -66,7 +66,8 @@ class SchemaAnalyst(Agent):
 
     @property
     def _room(self) -> int:
-        return min(self.policy.model.window * 2 // 5, 1700 if self.policy.effort == "low" else 5000)
+        model = self.policy.model
+        return min(model.window * 2 // 5, model.scaled(1700 if self.policy.effort == "low" else 5000))
 
     async def _analyse(self, turn: Turn, data: p.SchemaSlice) -> p.SchemaAnalysis:
         index = Index(data, data.question, await _matches(turn, data.question))
@@ -115,7 +116,9 @@ class SchemaAnalyst(Agent):
         names = _known(index, words.split(",")) or [n for n in index.ranked() if index.scores[n]][:4]
         if not names:
             return "No table, column or cell matches those words."
-        grounds = index.grounds(names, min(2000, self.policy.model.window // 5), notes={})
+        grounds = index.grounds(
+            names, min(self.policy.model.scaled(2000), self.policy.model.window // 5), notes={}
+        )
         joins = tuple(join for join in data.joins if join.table in names or join.to_table in names)[:20]
         shown = grounds.model_copy(update={"joins": joins, "others": ()})
         return "\n".join(f"{section.title}:\n{section.text}" for section in _sections(shown) if section.text)
