@@ -11,7 +11,8 @@ from mas.errors import DataError
 
 MAX_BYTES = 256 << 20
 _SAMPLE_BYTES = 1 << 14
-_TELLING = re.compile(rb"[\x80-\xff]|charset=")
+_DECLARATION = re.compile(rb"<meta[^>]*charset[^>]*>", re.I)
+_ASCII_RUN = re.compile(rb"([\0-\x7f]{2})[\0-\x7f]+([\0-\x7f]{2})")
 
 Encodings = str | Mapping[str, str] | None
 """The `encoding` setting: one name for all files, or a name for each pattern of paths."""
@@ -28,21 +29,28 @@ def configured(setting: Encodings, source: str) -> str | None:
 def detect(file: BinaryIO) -> str:
     import chardet
 
-    # Rows of plain ASCII tell nothing, and would drown the few that do. UTF-16 cannot be cut into lines.
-    sample = b""
-    while len(sample) < _SAMPLE_BYTES and (block := file.read(1 << 16) + file.readline(1 << 16)):
-        if b"\0" in block:
-            sample += block
-        elif not block.isascii():
-            sample += b"".join(filter(_TELLING.search, block.splitlines(keepends=True)))
     found = chardet.detect(
-        sample,
+        _sample(file),
         max_bytes=_SAMPLE_BYTES,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=("euc_kr", "shift_jis_2004", "tis-620"),  # their Windows forms read more
         compat_names=False,
     )["encoding"]
     return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def _sample(file: BinaryIO) -> bytes:
+    """The bytes that tell. chardet weighs only 16 KB, in which a table's ASCII would drown its accents."""
+    sample = b""
+    while len(sample) < _SAMPLE_BYTES and (block := file.read(1 << 16) + file.readline(1 << 16)):
+        if b"\0" in block:  # UTF-16 cannot be cut at any byte
+            sample += block
+        elif not block.isascii():
+            declaration = _DECLARATION.search(block, 0, 4096)
+            start, end = declaration.span() if declaration else (0, 0)
+            before, after = (_ASCII_RUN.sub(rb"\1 \2", part) for part in (block[:start], block[end:]))
+            sample += before + block[start:end] + after
+    return sample
 
 
 def decode(content: bytes, encoding: str | None = None) -> tuple[str, list[str]]:

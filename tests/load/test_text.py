@@ -58,6 +58,25 @@ def test_an_unreadable_file_is_named_with_the_cause(tmp_path, monkeypatch, conte
         read_text(tmp_path / "notes.md")
 
 
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("£137.50|£12", "cp1252"),
+        ("São Paulo|Málaga", "cp1252"),
+        ("Москва|Казань", "cp1251"),
+        ("Łódź|Gdańsk|Białystok", "cp1250"),
+        ("Muğla|İzmir|Eskişehir", "cp1254"),
+        ("Αθήνα|Πάτρα", "cp1253"),
+        ("東京|大阪", "cp932"),
+    ],
+)
+def test_one_foreign_column_among_english_ones_is_enough(names, encoding):
+    written = "".join(
+        f"7,shipped to customer,Office supplies,{name},standard\n" for name in names.split("|") * 20
+    )
+    assert decode(written.encode(encoding))[0] == written
+
+
 def opened(folder, **settings):
     return closing(TaskData(Access.under(load_settings(**settings), "", str(folder))))
 
