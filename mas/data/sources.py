@@ -1,9 +1,15 @@
 """What loading hands to the workspace."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.messages.data import Join, Table
+from mas.messages.data import Join, Notice, Table
+
+
+def column_key(name: str) -> str:
+    """Equal for the names that a family takes for one column, such as `Order ID` and `order_id`."""
+    return re.sub(r"[\s_]+", "_", name.casefold())
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,10 @@ class Sources:
     knowledge: str = ""
     documents: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
-    notices: tuple[str, ...] = ()
+    typed_notices: tuple[Notice, ...] = ()
     broken: tuple[str, ...] = ()
-    """Those of the notices that say why a data file is corrupt, unreadable or past a limit."""
+    """For each data file that is corrupt, unreadable or past a limit, the notice that says so."""
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return tuple(notice.line for notice in self.typed_notices)

@@ -18,6 +18,8 @@ class Column(Value):
     high: Cells[str | None] = None
     frequent: Cells[tuple[str, ...]] = ()
     """The commonest values first, long ones clipped. All of them when there are few."""
+    description: Cells[str] = ""
+    """What it means, if its file or a data dictionary says."""
 
 
 class Table(Value):
@@ -28,6 +30,29 @@ class Table(Value):
     """Changes whenever the content does."""
     rows: int
     columns: tuple[Column, ...]
+    members: tuple[str, ...] = ()
+    """For a family, the tables whose rows it holds. Its `source` is then a pattern."""
+
+
+NoticeKind = Literal["broken", "guess", "warning", "unread", "routine"]
+"""The gravest first. A `broken` file and an `unread` one were left out; the second may hold no table."""
+
+
+class Notice(Value):
+    """Something to know about how files were read."""
+
+    kind: NoticeKind
+    text: Cells[str]
+    sources: tuple[str, ...] = ()
+
+    @property
+    def line(self) -> str:
+        named = ", ".join(self.sources[:3])
+        if len(self.sources) > 3:
+            named += f" and {len(self.sources) - 3:,} more"
+        if self.kind in ("broken", "unread"):
+            return f"{named} {'were' if len(self.sources) > 1 else 'was'} not loaded: {self.text}"
+        return f"{named}: {self.text}" if named else self.text
 
 
 class Join(Value):

@@ -50,7 +50,8 @@ def changed(task: Task, change: str, seed: int, folder: Path) -> Task:
 
 
 def _copy(source: Path, context: Path, change: str, random: Random, word: str) -> None:
-    tables = [t for t in load(source).tables if format_of(source / t.table.source, chosen=False)]
+    own = (t for t in load(source).tables if not t.table.members and (source / t.table.source).is_file())
+    tables = [t for t in own if format_of(source / t.table.source, chosen=False)]
     if not tables and change != "injection":
         raise DataError("the task has no tables")
     rewritten = [source / t.table.source for t in tables if change in ("rows", "columns", "format")]

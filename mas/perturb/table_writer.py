@@ -79,4 +79,4 @@ class Writer:
 
 
 def _shuffled(random: Random) -> str:
-    return f" ORDER BY hash(rowid + {random.getrandbits(32)}), rowid"
+    return f" ORDER BY hash(row_number() OVER () - 1 + {random.getrandbits(32)})"

@@ -81,9 +81,7 @@ def test_a_change_is_noticed_though_size_and_modification_time_are_the_same(
 def test_a_file_that_changes_while_it_is_read_is_refused_and_not_cached(tmp_path, monkeypatch):
     file, original = saved(tmp_path / "a.csv"), ingest.ingest
     with monkeypatch.context() as patch:
-        patch.setattr(
-            ingest, "ingest", lambda engine, path, kind: original(engine, saved(path, "a\n99\n"), kind)
-        )
+        patch.setattr(ingest, "ingest", lambda *arguments: saved(file, "a\n99\n") and original(*arguments))
         with pytest.raises(DataError, match="changed while it was being read"):
             load(file)
     assert read(saved(file)).rows == [(1, 2)]

@@ -31,7 +31,8 @@ def test_documents_are_named_as_unread_and_clutter_is_not(tmp_path):
     fill(tmp_path, {"knowledge.md": "Café means shop.".encode("utf-16")})
     sources = load(tmp_path)
     assert (list(sources.unread), sources.broken, sources.knowledge) == (documents, (), "Café means shop.")
-    assert [notice.split()[0] for notice in sources.notices] == [*documents, "knowledge.md:"]
+    assert sources.notices[0].startswith("knowledge.md:")
+    assert sources.notices[1].startswith("a.docx, b.html, c.md and 4 more were not loaded: not a kind")
 
 
 def test_a_profile_describes_every_row(tmp_path):

@@ -4,7 +4,7 @@ Types are guessed from the first rows, and every value is checked as it is writt
 file is read once. If a value breaks the guess, it joins the evidence and the guess is made again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import duckdb
 
@@ -15,50 +15,88 @@ from mas.data.load.names import column_names, tidy
 from mas.data.load.raw import Raw
 from mas.data.load.value_format import BLANKS, EMPTY, MISSING, TEXT, Spelling
 from mas.data.sql.quoting import literal, quote
+from mas.messages.data import NoticeKind
 
 _MISFIT = "a value does not fit its column"
 _COUNTEREXAMPLES = 50
 
 
-def write(engine: LoadEngine, raw: Raw, target: str) -> list[str]:
-    """Create the table `target`, and return notices about its columns."""
-    limits.check_width(len(raw.headers))
-    names = column_names(raw.headers)
-    evidence = {
-        index: ColumnStats(index in raw.strings) for index in range(len(names)) if index not in raw.native
-    }
-    for index, column in evidence.items():
-        column.add(row[index] for row in raw.sample if index < len(row))
-    while True:
-        chosen = choose(list(evidence.values()), prefers_comma=raw.prefers_comma)
-        spellings = dict(zip(evidence, chosen, strict=True))
-        cells = [
-            _cell(raw, index, spellings[index], evidence[index]) if index in evidence else f"c{index}"
-            for index in range(len(names))
-        ]
-        selected = ", ".join(f"{cell} AS {quote(name)}" for cell, name in zip(cells, names, strict=True))
-        try:
-            engine.run(f"CREATE TABLE {target} AS SELECT {selected} FROM {raw.source}")
-            break
-        except duckdb.Error as error:
-            if _MISFIT not in str(error) or not _refute(engine, raw, spellings, evidence):
-                raise
+class Conversion:
+    """A raw table's names, and the spelling of each column as far as its values have been seen."""
 
-    notices = []
-    for index, (header, name) in enumerate(zip(raw.headers, names, strict=True)):
-        if tidy(header) not in ("", name):
-            notices.append(f'column {index + 1} repeats the name "{tidy(header)}", so it is "{name}"')
-        if index in evidence:
-            said = remarks(name, evidence[index], spellings[index])
-            notices += [f'column "{name}" {remark}' for remark in said]
-    padding = [
-        names[index]
-        for index, spelling in spellings.items()
-        if spelling is EMPTY and not tidy(raw.headers[index]) and not evidence[index].missing - {""}
-    ]
-    for name in padding[: len(names) - 1]:
-        engine.run(f"ALTER TABLE {target} DROP COLUMN {quote(name)}")
-    return notices
+    def __init__(self, raw: Raw) -> None:
+        limits.check_width(len(raw.headers))
+        self.raw = raw
+        self.names = column_names(raw.headers)
+        self._evidence = {
+            index: ColumnStats(index in raw.strings)
+            for index in range(len(self.names))
+            if index not in raw.native
+        }
+        for index, column in self._evidence.items():
+            column.add(row[index] for row in raw.sample if index < len(row))
+        self._choose()
+
+    def _choose(self) -> None:
+        chosen = choose(list(self._evidence.values()), prefers_comma=self.raw.prefers_comma)
+        self._spellings = dict(zip(self._evidence, chosen, strict=True))
+        self._spellings |= dict.fromkeys(self.raw.verbatim - self.raw.native, TEXT)
+
+    def write(self, engine: LoadEngine, target: str) -> None:
+        """Create the table `target`."""
+        while True:
+            cells = (f"{self.sql(index)} AS {quote(name)}" for index, name in enumerate(self.names))
+            try:
+                engine.run(f"CREATE TABLE {target} AS SELECT {', '.join(cells)} FROM {self.raw.source}")
+                break
+            except duckdb.Error as error:
+                if _MISFIT not in str(error) or not _refute(
+                    engine, self.raw, self._spellings, self._evidence
+                ):
+                    raise
+            self._choose()
+        for index in sorted(set(range(len(self.names))).difference(self.kept)):
+            engine.run(f"ALTER TABLE {target} DROP COLUMN {quote(self.names[index])}")
+
+    def sql(self, index: int, *, cell: str = "", misfit: str = f"error('{_MISFIT}')") -> str:
+        """A column's converted value. It is `misfit` where the text is in another spelling."""
+        cell = cell or f"c{index}"
+        if index in self.raw.native:
+            return cell
+        spelling, evidence = self._spellings[index], self._evidence[index]
+        if spelling is EMPTY and self.raw.complete and not evidence.missing and index in self.raw.declared:
+            return f"NULL::{self.raw.declared[index]}"
+        return _cell(self.raw, cell, spelling, evidence, misfit)
+
+    def type(self, index: int) -> str:
+        return self._spellings[index].type
+
+    def is_missing(self, index: int, text: str | None) -> bool:
+        return text is None or text.strip(BLANKS) in self._evidence[index].missing
+
+    @property
+    def kept(self) -> list[int]:
+        """The columns, apart from those with neither a name nor a value."""
+        padding = [
+            index
+            for index, spelling in self._spellings.items()
+            if spelling is EMPTY
+            and not tidy(self.raw.headers[index])
+            and not self._evidence[index].missing - {""}
+        ]
+        return sorted(set(range(len(self.names))).difference(padding[: len(self.names) - 1]))
+
+    @property
+    def guessed(self) -> tuple[str, ...]:
+        return tuple(self.names[index] for index, spelling in self._spellings.items() if spelling.notice)
+
+    def notices(self) -> Iterator[tuple[NoticeKind, str]]:
+        for index, (header, name) in enumerate(zip(self.raw.headers, self.names, strict=True)):
+            if tidy(header) not in ("", name):
+                yield "routine", f'column {index + 1} repeats the name "{tidy(header)}", so it is "{name}"'
+            if index in self._evidence:
+                for kind, remark in remarks(name, self._evidence[index], self._spellings[index]):
+                    yield kind, f'column "{name}" {remark}'
 
 
 def _trimmed(cell: str) -> str:
@@ -94,13 +132,9 @@ def _checked(spelling: Spelling, cell: str) -> str:
     )
 
 
-def _cell(raw: Raw, index: int, spelling: Spelling, evidence: ColumnStats) -> str:
-    cell = f"c{index}"
-    if spelling is EMPTY and raw.complete and not evidence.missing and index in raw.declared:
-        return f"NULL::{raw.declared[index]}"
+def _cell(raw: Raw, cell: str, spelling: Spelling, evidence: ColumnStats, misfit: str) -> str:
     if spelling is TEXT or (spelling.type == "VARCHAR" and raw.complete):
         return _text(raw, cell)
-    misfit = f"error('{_MISFIT}')"
     if spelling.type == "VARCHAR":
         return f"CASE WHEN {_misfits(spelling, cell)} THEN {misfit} ELSE {_text(raw, cell)} END"
     if not raw.complete:

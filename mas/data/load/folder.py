@@ -1,31 +1,26 @@
 """A folder or a file -> its tables, under the names that the team uses."""
 
-import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from pathlib import Path, PurePosixPath
 
-from mas.data.load import formats, limits
-from mas.data.load.cache import Cache, stamp
-from mas.data.load.manifest import Manifest, Part
-from mas.data.load.names import table_names, tidy
+from mas.data.load import formats, limits, listing, union
+from mas.data.load.entries import Entries, Entry, cause_of
+from mas.data.load.family import Family, Found, families
+from mas.data.load.listing import DataFile
+from mas.data.load.manifest import Part
+from mas.data.load.names import free_name, table_names, tidy
+from mas.data.load.notices import grouped
 from mas.data.sources import Sources, StoredTable
 from mas.encoding import Encodings, configured, read_with_notices
-from mas.errors import DataError, DiskFull
-from mas.files import cache_dir
+from mas.errors import DataError
 from mas.messages.base import digest
-from mas.messages.data import Join, Table
+from mas.messages.data import Join, Notice, NoticeKind, Table
 
-if TYPE_CHECKING:
-    from mas.data.load.engine import LoadEngine
-
-_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
 _CAUSES_SHOWN = 3
-_NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
+_KNOWLEDGE = "knowledge.md"
+_NO_TABLES = "not a kind of file that holds tables"
 
 
 def load(
@@ -39,183 +34,184 @@ def load(
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a folder that may not be entered
         raise DataError(f"{path} does not exist.")
     with ExitStack() as cleanup:
-        loader = _Loader(path, cleanup, readable, encoding)
+        loader = _Loader(path, Entries(cleanup), readable, encoding)
         for file in loader.files():
             loader.add(file)
-    return loader.sources()
-
-
-@dataclass(frozen=True)
-class _Found:
-    part: Part
-    name: str
-    source: str
-    key: str
+        return loader.sources()
 
 
 class _Loader:
     def __init__(
-        self, path: Path, cleanup: ExitStack, readable: Callable[[Path], object], encoding: Encodings
+        self, path: Path, entries: Entries, readable: Callable[[Path], object], encoding: Encodings
     ) -> None:
-        self._encoding = encoding
-        self._readable = readable
-        self._documents: list[str] = []
         self._path = path
         self._root = path if path.is_dir() else path.parent
-        self._cleanup = cleanup
-        self._cache = Cache()
-        self._found: list[_Found] = []
+        self._entries = entries
+        self._readable = readable
+        self._encoding = encoding
+        self._data: list[DataFile] = []
+        self._documents: list[str] = []
         self._knowledge: list[str] = []
-        self._unread: dict[str, str] = {}
-        self._notices: list[str] = []
-        self._broken: list[str] = []
+        self._unread: dict[str, Notice] = {}
+        self._notices: list[Notice] = []
 
     def files(self) -> list[Path]:
         if not self._path.is_dir():
-            return [self._path]
+            beside = (self._root / name for name in (_KNOWLEDGE, _KNOWLEDGE.title(), "KNOWLEDGE.md"))
+            return list(dict.fromkeys([self._path, *[file for file in beside if os.path.isfile(file)][:1]]))  # noqa: PTH113
+
+        def refused(error: OSError) -> None:
+            self._skip(self._relative(Path(error.filename)), error.strerror or str(error), "broken")
+
         files = []
-        for file in self._walk():
+        for file in listing.walk(self._root, refused):
             files.append(file)
-            if len(files) > limits.FILES:
-                raise DataError(
-                    f"{self._path} holds more than {limits.FILES:,} files. Name a smaller folder."
-                )
+            self._check_count(len(files))
         return files
 
-    def _walk(self) -> Iterator[Path]:
-        def refused(error: OSError) -> None:
-            self._skip(Path(error.filename), error.strerror or str(error), broken=True)
-
-        visited: set[Path] = set()
-        for parent, folders, names in os.walk(self._root, onerror=refused, followlinks=True):
-            folder = Path(parent)
-            if (real := folder.resolve()) in visited or (folder != self._root and _is_run(names)):
-                folders.clear()
-                continue
-            visited.add(real)
-            folders[:] = sorted(filter(_visible, folders))
-            ignored = {name + ending for name in names for ending in (*formats.LOGS, "-shm")}
-            if folder == self._root:
-                ignored |= {"task.json", "mas.toml"}
-            yield from (folder / name for name in sorted(names) if _visible(name) and name not in ignored)
-
     def add(self, file: Path) -> None:
+        source, chosen = self._relative(file), file == self._path
         try:
-            if file.name.lower() == "knowledge.md" and file.is_file():
-                source = self._relative(file)
-                text, notices = read_with_notices(file, configured(self._encoding, source))
-                self._knowledge.append(text)
-                self._notices += [f"{source}: {notice}." for notice in notices]
+            if file.name.lower() == _KNOWLEDGE and file.is_file():
+                self._add_knowledge(file, source)
             elif self._readable(file) and file.is_file() and not formats.format_of(file, chosen=False):
-                self._documents.append(self._relative(file))
-            elif kind := formats.format_of(file, chosen=file == self._path):
-                self._add_tables(file, kind)
+                self._documents.append(source)
+            elif file.suffix.lower() == ".zip" and file.is_file():
+                self._add_archive(file, source)
+            elif kind := formats.format_of(file, chosen=chosen):
+                size = file.stat().st_size
+                if not file.is_file():
+                    raise DataError("not a regular file")
+                self._add_data(
+                    DataFile(source, kind, size, file, encoding=configured(self._encoding, source))
+                )
             else:
-                self._skip(file, "not a kind of file that holds tables", broken=False)
+                self._skip(source, _NO_TABLES, "unread")
         except (DataError, OSError) as error:
-            cause = getattr(error, "strerror", None) or str(error).removeprefix(f"{file}: ")
-            if full := next((words for words in _NO_ROOM if cause.rstrip(".").endswith(words)), None):
-                raise DiskFull(
-                    f"cannot write to the cache {cache_dir()}: {full}. Make room, or set MAS_CACHE_DIR."
-                ) from None
-            self._skip(file, cause, broken=True)
+            self._skip(source, cause_of(error, file), "broken")
+        self._check_count(len(self._data))
 
-    def _add_tables(self, file: Path, kind: formats.Format) -> None:
-        size = file.stat().st_size
-        if not file.is_file():
-            raise DataError("not a regular file")
-        if not size:
-            self._skip(file, "the file is empty", broken=False)
-            return
-        limits.check_size(size, limits.FILE_BYTES, "one file")
-        key, manifest = self._fetch(file, kind)
-        source = self._relative(file)
-        self._notices += [f"{source}: {notice}" for notice in manifest.notices]
-        if not manifest.parts:
-            self._skip(file, "it holds no table", broken=False)
-        for part in manifest.parts:
-            name = part.name or "_".join(filter(None, (formats.stem(file), part.section)))
-            self._found.append(_Found(part, tidy(name) or "table", source, key))
+    def _check_count(self, files: int) -> None:
+        if files > limits.FILES:
+            raise DataError(f"{self._path} holds more than {limits.FILES:,} files. Name a smaller folder.")
 
-    def _fetch(self, file: Path, kind: formats.Format) -> tuple[str, Manifest]:
-        files = [file, *formats.logs_of(file).values()] if kind == "database" else [file]
-        before = [stamp(each) for each in files]
-        encoding = configured(self._encoding, self._relative(file))
-        key = self._cache.key(f"{kind} {encoding}", files)
-        if manifest := self._cache.get(key):
-            return key, manifest
-        with self._cache.building(key):
-            if manifest := self._cache.get(key):
-                return key, manifest
-            from mas.data.load.ingest import ingest
+    def _add_knowledge(self, file: Path, source: str) -> None:
+        text, notices = read_with_notices(file, configured(self._encoding, source))
+        self._knowledge.append(text)
+        self._notices += [Notice(kind="guess", text=f"{notice}.", sources=(source,)) for notice in notices]
 
-            manifest, database = ingest(self._engine, file, kind, encoding)
-            if [stamp(each) for each in files] != before:
-                raise DataError("it changed while it was being read; try again")
-            self._cache.put(key, manifest, database)
-        return key, manifest
+    def _add_archive(self, archive: Path, source: str) -> None:
+        for member, path, size in listing.members(archive):
+            inner = tidy(f"{source}/{path}")
+            if kind := formats.by_name(path):
+                self._add_data(
+                    DataFile(inner, kind, size, archive, member, configured(self._encoding, inner))
+                )
+            elif path.name.lower() == _KNOWLEDGE:
+                self._add_knowledge(listing.unpack(archive, member, self._entries.engine.scratch()), inner)
+            else:
+                self._skip(inner, "only tables are read from an archive", "unread")
 
-    @cached_property
-    def _engine(self) -> "LoadEngine":
-        # Imported on the first miss, so that a load from the cache pays for no engine.
-        from mas.data.load.engine import LoadEngine
-
-        engine = LoadEngine(self._cache.scratch)
-        self._cleanup.callback(self._cache.trim)
-        self._cleanup.callback(engine.close)
-        return engine
+    def _add_data(self, file: DataFile) -> None:
+        limits.check_size(file.size, limits.FILE_BYTES, "one file")
+        if file.size:
+            self._data.append(file)
+        else:
+            self._skip(file.source, "the file is empty", "unread")
 
     def _relative(self, file: Path) -> str:
         return os.fsencode(file.relative_to(self._root).as_posix()).decode(errors="replace")
 
-    def _skip(self, file: Path, cause: str, *, broken: bool) -> None:
-        source = self._relative(file)
-        notice = self._unread[source] = f"{source} was not loaded: {cause.rstrip('.')}."
-        self._notices.append(notice)
-        if broken:
-            self._broken.append(notice)
+    def _skip(self, source: str, cause: str, kind: NoticeKind) -> None:
+        self._unread[source] = Notice(kind=kind, text=f"{cause.rstrip('.')}.", sources=(source,))
+
+    def _found(self) -> Iterator[Found]:
+        for file, entry in zip(self._data, self._entries.of(self._data), strict=True):
+            if not isinstance(entry, Entry):
+                self._skip(file.source, entry, "unread" if file.kind in formats.UNCERTAIN else "broken")
+                continue
+            self._notices += [
+                n.model_copy(update={"sources": (file.source,)}) for n in entry.manifest.notices
+            ]
+            if not entry.manifest.parts:
+                self._skip(file.source, "it holds no table", "unread")
+            stem = formats.stem(PurePosixPath(file.source))
+            for place, part in enumerate(entry.manifest.parts):
+                name = part.name or "_".join(filter(None, (stem, part.section)))
+                yield Found(file, entry, place, tidy(name) or "table")
 
     def sources(self) -> Sources:
-        if not self._found and not self._documents:
-            causes = list(dict.fromkeys([*self._broken, *self._unread.values()]))
+        found = list(self._found())
+        if not found and not self._documents:
+            causes = [notice.line for notice in grouped(self._unread.values())]
             if len(causes) > _CAUSES_SHOWN:
                 causes[_CAUSES_SHOWN:] = [f"Nor were {len(causes) - _CAUSES_SHOWN} more."]
             reason = " ".join(causes) or "It holds no CSV, JSON, SQLite, DuckDB, Parquet or Excel file."
             raise DataError(f"No table could be loaded from {self._path}. {reason}")
-        names = table_names([(found.name, found.source) for found in self._found])
-        named = dict(zip(names, self._found, strict=True))
-        renamed = [
-            f'{found.source}: several tables are called "{found.name}", so this one is "{name}".'
-            for name, found in named.items()
-            if name != found.name
-        ]
+        names = self._names(found)
+        tables = [_stored(name, each.file.source, each.entry, each.place) for each, name in names.items()]
+        taken = {name.casefold() for name in names.values()}
+        for family in families(found, self._root.resolve().name):
+            tables += self._family(family, names, taken)
+        members = {name for stored in tables for name in stored.table.members}
+        for each, name in names.items():
+            if name != each.name and name not in members:
+                self._note(
+                    each.file.source, f'several tables are called "{each.name}", so this one is "{name}"'
+                )
         return Sources(
-            tables=tuple(self._stored(name, found) for name, found in named.items()),
-            declared_joins=tuple(dict.fromkeys(_joins(named))),
+            tables=tuple(tables),
+            declared_joins=tuple(dict.fromkeys(_joins({name: each for each, name in names.items()}))),
             knowledge="\n\n".join(self._knowledge),
             documents=tuple(self._documents),
             unread=tuple(self._unread),
-            notices=(*self._notices, *renamed),
-            broken=tuple(self._broken),
+            typed_notices=grouped([*self._unread.values(), *self._notices]),
+            broken=tuple(notice.line for notice in self._unread.values() if notice.kind == "broken"),
         )
 
-    def _stored(self, name: str, found: _Found) -> StoredTable:
-        part = found.part
-        content = digest([found.key, part.stored_as])
-        table = Table(name=name, source=found.source, digest=content, rows=part.rows, columns=part.columns)
-        return StoredTable(table, self._cache.database(found.key), part.stored_as)
+    def _names(self, found: list[Found]) -> dict[Found, str]:
+        """A table of an archive or a rarer format gives way, since queries rely on the others' names."""
+        names: dict[Found, str] = {}
+        for yielding in (False, True):
+            own = [each for each in found if each.file.gives_way == yielding]
+            wanted = [(each.name, each.file.source) for each in own]
+            names |= zip(own, table_names(wanted, list(names.values())), strict=True)
+        return {each: names[each] for each in found}
+
+    def _family(self, family: Family, names: dict[Found, str], taken: set[str]) -> list[StoredTable]:
+        try:
+            entry = union.entry(self._entries, family)
+        except (DataError, OSError) as error:
+            self._note(
+                family.source, f"these could not be made one table: {cause_of(error, self._path)}", "warning"
+            )
+            return []
+        name = free_name(tidy(family.name) or "table", taken)
+        taken.add(name.casefold())
+        self._notices += [n.model_copy(update={"sources": (family.source,)}) for n in entry.manifest.notices]
+        self._note(
+            family.source, f'{len(family.members):,} tables with the same columns are also one, "{name}"'
+        )
+        return [_stored(name, family.source, entry, 0, tuple(names[member] for member in family.members))]
+
+    def _note(self, source: str, text: str, kind: NoticeKind = "routine") -> None:
+        self._notices.append(Notice(kind=kind, text=f"{text.rstrip('.')}.", sources=(source,)))
 
 
-def _is_run(names: list[str]) -> bool:
-    """A run that lies among the data is no part of it."""
-    return {"run.jsonl", ".lock"} <= set(names)
+def _stored(name: str, source: str, entry: Entry, place: int, members: tuple[str, ...] = ()) -> StoredTable:
+    part = entry.manifest.parts[place]
+    table = Table(
+        name=name,
+        source=source,
+        digest=digest([entry.key, place]),
+        rows=part.rows,
+        columns=part.columns,
+        members=members,
+    )
+    return StoredTable(table, entry.database, part.stored_as)
 
 
-def _visible(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER
-
-
-def _joins(named: dict[str, _Found]) -> Iterator[Join]:
+def _joins(named: dict[str, Found]) -> Iterator[Join]:
     """A key refers to a table of its own database or, if that lacks it, to the only table of that name."""
     called: dict[str, list[str]] = {}
     for name, found in named.items():
@@ -223,7 +219,7 @@ def _joins(named: dict[str, _Found]) -> Iterator[Join]:
     for name, found in named.items():
         for reference in found.part.references:
             targets = called.get(tidy(reference.to_table).casefold(), [])
-            targets = [target for target in targets if named[target].source == found.source] or targets
+            targets = [target for target in targets if named[target].file == found.file] or targets
             if len(targets) != 1:
                 continue
             column = _column(found.part, reference.column)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from mas.data.load import dates, numbers
 from mas.data.load.value_format import BLANKS, BOOLEAN, EMPTY, MISSING, TEXT, Spelling
+from mas.messages.data import NoticeKind
 
 T = TypeVar("T")
 
@@ -72,17 +73,20 @@ def _agreed(opinions: Iterable[T | None]) -> T | None:
     return held.pop() if len(held) == 1 else None
 
 
-def remarks(name: str, column: ColumnStats, spelling: Spelling) -> Iterator[str]:
+def remarks(name: str, column: ColumnStats, spelling: Spelling) -> Iterator[tuple[NoticeKind, str]]:
     """What a reader of the column would not expect, as predicates of a sentence."""
     if spelling.notice:
-        yield spelling.notice
+        yield "guess", spelling.notice
     if spelling.type != "VARCHAR" and (words := sorted(column.missing - {""})):
-        yield "has " + ", ".join(f'"{word}"' for word in words) + " for missing values, read as NULL"
+        yield (
+            "routine",
+            "has " + ", ".join(f'"{word}"' for word in words) + " for missing values, read as NULL",
+        )
     if spelling is TEXT and (reason := _why_text(column)):
-        yield reason
+        yield "warning", reason
     serial = spelling.type in ("BIGINT", "DOUBLE") and all(map(_SERIAL_DAY.fullmatch, column.values))
     if serial and _DATE_NAME.search(name):
-        yield "holds numbers that may be spreadsheet dates, which count the days since 1899-12-30"
+        yield "warning", "holds numbers that may be spreadsheet dates, which count the days since 1899-12-30"
 
 
 def _why_text(column: ColumnStats) -> str | None:

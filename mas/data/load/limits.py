@@ -7,6 +7,10 @@ FILE_BYTES = 20 << 30
 """Also after unpacking."""
 PARSED_BYTES = 512 << 20
 """For what must be held in memory whole: a workbook, or JSON other than a list of regular records."""
+MARKUP_BYTES = 128 << 20
+"""For XML and HTML, whose tree takes ten times the room."""
+PACKING = 200
+"""Past `PARSED_BYTES`, an archive may unpack to this many times its size."""
 ROW_BYTES = 32 << 20
 COLUMNS = 5_000
 NESTING = 64

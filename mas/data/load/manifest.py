@@ -1,7 +1,7 @@
 """What the cache knows about one source file. Nothing here depends on the file's name or place."""
 
 from mas.messages.base import Value
-from mas.messages.data import Column
+from mas.messages.data import Column, Notice
 
 
 class Reference(Value):
@@ -16,6 +16,8 @@ class Part(Value):
     """One table of a file."""
 
     stored_as: str
+    slot: int | None = None
+    """Its row, if it is a view of a batch."""
     name: str | None = None
     """The name that the file gives it, if it gives one."""
     section: str | None = None
@@ -23,8 +25,13 @@ class Part(Value):
     rows: int
     columns: tuple[Column, ...]
     references: tuple[Reference, ...] = ()
+    guessed: tuple[str, ...] = ()
+    """Columns whose values could be read in another way, which its family may settle."""
+    prefers_comma: bool = False
 
 
 class Manifest(Value):
     parts: tuple[Part, ...]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
+    batched: dict[str, "Manifest"] = {}  # noqa: RUF012 - pydantic copies it
+    """For an entry that many small files share, each file's own manifest by its key."""

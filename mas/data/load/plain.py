@@ -19,8 +19,7 @@ _BINARY = re.compile("[\x01-\x08\x0e-\x19]")
 
 def as_utf8(store: Store, path: Path) -> Path:
     """The file itself if it is plain already, or else a copy without marks and NULs."""
-    if head(path, 2) == b"\x1f\x8b":
-        path = _unpacked(path, store.engine.scratch())
+    path = unpacked(store, path)
     with path.open("rb") as file:
         encoding = store.encoding or detect(file)
     start = head(path, 4096)
@@ -28,7 +27,7 @@ def as_utf8(store: Store, path: Path) -> Path:
     if start.startswith(b"PK\x03\x04") or len(_BINARY.findall(text)) > max(len(text) / 50, 2):
         raise DataError("not a text file; check that its extension is right")
     for notice in notices(encoding):
-        store.note(notice)
+        store.note(notice, "guess")
     marked = text.startswith("\ufeff")
     if encoding == "utf-8" and not marked and not any("\0" in piece for piece in _decoded(path, encoding)):
         return path
@@ -37,6 +36,10 @@ def as_utf8(store: Store, path: Path) -> Path:
         for piece in _decoded(path, encoding):
             target.write((piece if target.tell() else piece.lstrip("\ufeff")).replace("\0", "").encode())
     return copy
+
+
+def unpacked(store: Store, path: Path) -> Path:
+    return _unpacked(path, store.engine.scratch()) if head(path, 2) == b"\x1f\x8b" else path
 
 
 def head(path: Path, size: int) -> bytes:

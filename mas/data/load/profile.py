@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mas.data.load.engine import LoadEngine
 from mas.messages.data import Column
@@ -41,18 +41,24 @@ def profile(engine: LoadEngine, table: str) -> tuple[int, tuple[Column, ...]]:
             distinct, frequent = _count(engine, source, cells[index])
         else:
             distinct, frequent = _estimate(engine, source, cells[index], filled)
-        columns.append(
-            Column(
-                name=name,
-                type=kind,
-                nulls=rows - filled,
-                distinct=distinct,
-                low=low and clip(low, CLIP),
-                high=high and clip(high, CLIP),
-                frequent=tuple(clip(value, CLIP) for value in frequent[: FEW if distinct <= FEW else TOP]),
-            )
-        )
+        columns.append(_column(name, kind, rows - filled, distinct, (low, high), frequent))
     return rows, tuple(columns)
+
+
+def profile_values(name: str, kind: str, ranked: Sequence[tuple[int, str | None]]) -> Column:
+    """What `profile` gives for a short column, from each value's rank and its printed form."""
+    filled = [(rank, value) for rank, value in ranked if value is not None]
+    counts = Counter(value for _, value in filled)
+    ends = (min(filled)[1], max(filled)[1]) if filled else (None, None)
+    return _column(name, kind, len(ranked) - len(filled), len(counts), ends, _commonest(counts))
+
+
+def _column(
+    name: str, kind: str, nulls: int, distinct: int, ends: tuple[str | None, str | None], frequent: list[str]
+) -> Column:
+    low, high = (end and clip(end, CLIP) for end in ends)
+    shown = tuple(clip(value, CLIP) for value in frequent[: FEW if distinct <= FEW else TOP])
+    return Column(name=name, type=kind, nulls=nulls, distinct=distinct, low=low, high=high, frequent=shown)
 
 
 def _commonest(counts: Mapping[str, int]) -> list[str]:

@@ -30,6 +30,8 @@ class Raw:
     """Columns that the source itself marks as text, so that "12" is not taken for a number."""
     native: set[int] = field(default_factory=set)
     """Columns that are not text in `source`. They are stored as they are."""
+    verbatim: set[int] = field(default_factory=set)
+    """Columns that stay text, whatever they hold."""
     declared: dict[int, str] = field(default_factory=dict)
     """Types for columns that turn out to hold no value."""
     prefers_comma: bool = False
@@ -43,7 +45,12 @@ class Label:
     name: str | None = None
     section: str | None = None
     references: tuple[Reference, ...] = ()
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """What its columns mean, by their names."""
     notices: list[str] = field(default_factory=list)
+    """Those that can change an answer."""
+    routine: list[str] = field(default_factory=list)
+    """The other notices."""
 
 
 def stage(engine: LoadEngine, headers: Sequence[str], rows: Iterable[Cells]) -> Raw:

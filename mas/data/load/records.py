@@ -21,6 +21,18 @@ def _exact_number(text: str) -> float | Decimal:
 
 _DECODER = json.JSONDecoder(parse_float=_exact_number, strict=False)
 _VALUE = re.compile(r"\S")
+_PAGING = {
+    "per_page",
+    "page_size",
+    "pagesize",
+    "total_pages",
+    "next_page",
+    "has_more",
+    "nextpagetoken",
+    "next_cursor",
+}
+_FIELD_NAME = re.compile(r"[a-z_$@][\w.-]*|[A-Z][a-z]+(?:[A-Z_][A-Za-z]*)+")
+_MOST_FIELDS = 40
 
 
 def values(text: str) -> Iterator[Any]:
@@ -150,11 +162,27 @@ def _from_list(engine: LoadEngine, items: list[Any]) -> Iterator[tuple[Raw, Labe
         label = Label()
         rows = [[as_text(cell) or "" for cell in item] for item in items]
         yield grid.read(engine, lambda: enumerate(rows, 1), label.notices), label
+    elif wrapped := _wrapped(items):
+        keys = (key for item in items if isinstance(item, dict) for key in item)
+        yield from_records(engine, wrapped), Label(notices=left_out(keys))
     elif items and all(isinstance(item, dict) and own_name(item) and "records" in item for item in items):
         for item in items:
             yield from tables(engine, item)
     else:
         yield from_records(engine, items), Label()
+
+
+def _wrapped(items: list[Any]) -> list[Any]:
+    """The records of `[{"page": 1}, [records]]`, or of pages such as `{"has_more", "data"}`."""
+    lists = [item for item in items if isinstance(item, list)]
+    if len(lists) == 1 and len(items) <= 3 and all(isinstance(item, dict) for item in lists[0]):
+        return lists[0]
+    pages = [item for item in items if isinstance(item, dict) and _PAGING.intersection(map(str.lower, item))]
+    if pages and len(pages) == len(items):
+        held = [dict(_record_lists(page, ())) for page in pages]
+        if len({path for each in held for path in each}) == 1:
+            return [record for each in held for records in each.values() for record in records]
+    return []
 
 
 def _split(document: dict[str, Any]) -> tuple[str, list[dict[str, Any]]] | None:
@@ -177,7 +205,7 @@ def _record_lists(
     for key, value in node.items():
         if isinstance(value, list) and (key == "records" or any(isinstance(item, dict) for item in value)):
             yield (*parents, key), value
-        elif isinstance(value, dict) and len(parents) < 2:
+        elif isinstance(value, dict) and len(parents) < (4 if len(node) == 1 else 2):
             yield from _record_lists(value, (*parents, key))
 
 
@@ -189,10 +217,27 @@ def _is_keyed(document: dict[str, Any]) -> bool:
     return bool(set(values[0]).intersection(*values[1:]))
 
 
+def _is_lookup(document: dict[str, Any]) -> bool:
+    """`{"DE": "Germany", "FR": "France"}`: values of one kind, under keys that are themselves data."""
+    kinds = {float if type(value) is int else type(value) for value in document.values() if value is not None}
+    if len(document) < 2 or len(kinds) != 1 or dict in kinds:
+        return False
+    if len(document) > _MOST_FIELDS or all(
+        len(key) <= 3 and len(key) == len(min(document)) > 1 for key in document
+    ):
+        return True
+    if any(map(_FIELD_NAME.fullmatch, document)):
+        return False
+    return len(document) > 4 or kinds != {str} or not any(key.istitle() and key.isalpha() for key in document)
+
+
 def _implied_records(document: dict[str, Any]) -> list[dict[str, Any]]:
     values = list(document.values())
     if values and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if _is_lookup(document):
+        listed = ((key, value if isinstance(value, list) else [value]) for key, value in document.items())
+        return [{"key": key, "value": item} for key, items in listed for item in items or [None]]
     if not _is_keyed(document):
         return [document]
     if all(key.isdecimal() for value in values for key in value):  # pandas' default: {column: {row: value}}

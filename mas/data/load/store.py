@@ -1,27 +1,30 @@
 """The DuckDB file that one source file becomes."""
 
-from mas.data.load import convert
+from mas.data.load.convert import Conversion
 from mas.data.load.engine import LoadEngine
 from mas.data.load.manifest import Manifest, Part
-from mas.data.load.names import tidy
+from mas.data.load.names import column_names, tidy
 from mas.data.load.profile import profile
 from mas.data.load.raw import Label, Raw
 from mas.data.sql.quoting import literal
+from mas.messages.data import Column, Notice, NoticeKind
 
 _SMALL_BYTES = 4 << 20
 
 
 class Store:
-    def __init__(self, engine: LoadEngine, source_bytes: int, encoding: str | None = None) -> None:
+    def __init__(self, engine: LoadEngine, source_bytes: int) -> None:
         self.engine = engine
-        self.encoding = encoding
+        self.encoding: str | None = None
         """What the settings say that the file's text is in."""
+        self.verbatim: tuple[str, ...] = ()
+        """Columns that are not to be converted."""
         self.path = engine.scratch()
+        self._written = 0
         self._parts: list[Part] = []
-        self._notices: list[str] = []
+        self._notices: list[Notice] = []
         # With the default block size, a table of three rows takes half a megabyte.
         self._options = "(BLOCK_SIZE 16384)" if source_bytes < _SMALL_BYTES else ""
-        self.attach()
 
     def attach(self) -> None:
         self.engine.run(f"ATTACH {literal(str(self.path))} AS store {self._options}")
@@ -32,33 +35,63 @@ class Store:
     @property
     def target(self) -> str:
         """Where the next table goes."""
-        return f"store.t{len(self._parts)}"
+        return f"store.t{self._written}"
 
     def add(self, raw: Raw, label: Label) -> None:
         if raw.headers:
-            remarks = convert.write(self.engine, raw, self.target)
-            label.notices += remarks
-            self.record(label)
+            raw.verbatim = {n for n, name in enumerate(column_names(raw.headers)) if name in self.verbatim}
+            self.write(raw, label)
+
+    def write(self, raw: Raw, label: Label) -> None:
+        conversion = Conversion(raw)
+        conversion.write(self.engine, self.target)
+        self.describe(label, *profile(self.engine, self.target), conversion)
 
     def record(self, label: Label) -> None:
         """Take in the table that has just been created at `target`."""
-        rows, columns = profile(self.engine, self.target)
+        self.describe(label, *profile(self.engine, self.target))
+
+    def describe(
+        self,
+        label: Label,
+        rows: int,
+        columns: tuple[Column, ...],
+        conversion: Conversion | None = None,
+        *,
+        slot: int | None = None,
+    ) -> None:
         name, section = label.name and tidy(label.name), label.section and tidy(label.section)
+        if label.descriptions:
+            meanings = label.descriptions
+            columns = tuple(c.model_copy(update={"description": meanings.get(c.name, "")}) for c in columns)
         self._parts.append(
             Part(
-                stored_as=f"t{len(self._parts)}",
+                stored_as=f"t{self._written}",
+                slot=slot,
                 name=name,
                 section=section,
                 rows=rows,
                 columns=columns,
                 references=label.references,
+                guessed=conversion.guessed if conversion else (),
+                prefers_comma=bool(conversion and conversion.raw.prefers_comma),
             )
         )
+        self._written += 1
+        where = f'in "{name or section}", ' if name or section else ""
         for notice in label.notices:
-            self.note(f'in "{name or section}", {notice}' if name or section else notice)
+            self.note(where + notice)
+        for notice in label.routine:
+            self.note(where + notice, "routine")
+        for kind, notice in conversion.notices() if conversion else ():
+            self.note(where + notice, kind)
 
-    def note(self, notice: str) -> None:
-        self._notices.append(tidy(notice).rstrip(".") + ".")
+    def note(self, notice: str, kind: NoticeKind = "warning") -> None:
+        self._notices.append(Notice(kind=kind, text=tidy(notice).rstrip(".") + "."))
+
+    def take_over(self, other: "Store") -> None:
+        """Begin the manifest of another file, with what `other` has noted about it."""
+        self._parts, self._notices = [], other._notices
 
     def manifest(self) -> Manifest:
         return Manifest(parts=tuple(self._parts), notices=tuple(dict.fromkeys(self._notices)))

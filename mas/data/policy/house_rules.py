@@ -7,6 +7,7 @@ from sqlglot import exp
 from mas.config.data import HouseRules, TableRules
 from mas.data.errors import DescribedError
 from mas.data.policy import forbidden_columns
+from mas.data.policy.families import through_families
 from mas.data.sql.lineage import Lineage, items, summarises
 from mas.data.sql.scopes import Tables
 from mas.data.sql.syntax import Query, aggregates, definition, spell
@@ -32,6 +33,7 @@ class Rules:
             for column in (*own.required, *own.forbidden, *own.ilike):
                 if column.lower() not in known:
                     raise ConfigError(f"bad setting house.tables.{name}: the table has no column {column}")
+        self._of = through_families(self._of, self._whole)
         self._hidden: dict[str, set[str]] = {}
         kept = [*((name, own.forbidden) for name, own in self._of.items()), *(ungranted or {}).items()]
         for name, columns in kept:
