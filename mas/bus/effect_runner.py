@@ -18,7 +18,7 @@ from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Role
 from mas.runtime.agent_host import Json
-from mas.runtime.base import Runtime, WorkerDied
+from mas.runtime.base import ClusterLost, Runtime, WorkerDied
 from mas.tools import effects as e
 from mas.tools.model import Completion, ModelTraits, Prompt
 
@@ -108,6 +108,8 @@ class EffectRunner:
                 return e.failed("query", "the task's time is up")
             except WorkerDied:
                 continue
+            except ClusterLost:
+                raise
             except DiskFull as full:
                 raise getattr(full, "cause", full) from None  # Ray wraps it in a traceback
             except Exception as error:  # a bug that some data brings out must fail only its own task

@@ -33,6 +33,7 @@ def command(
     from mas.runs.batch import run_tasks
     from mas.runs.folder import new_run_path
     from mas.runs.tasks import find_tasks
+    from mas.runtime.base import ClusterLost
 
     if (resume or retry_failed) and not (out and (out / "run.jsonl").exists()):
         raise click.UsageError(f"{out} holds no run to carry on" if out else "name the run with --out DIR")
@@ -45,7 +46,7 @@ def command(
     except Stopped as stop:
         progress.notice(f"Suspended. {carry_on}" if (out / "run.jsonl").exists() else "Interrupted.")
         raise click.exceptions.Exit(stop.exit_code) from None
-    except (Outage, OutOfCredit, JournalError) as error:
+    except (Outage, OutOfCredit, JournalError, ClusterLost) as error:
         if not (out / "run.jsonl").exists():
             raise
         raise type(error)(f"{error}\n{carry_on}") from None

@@ -48,10 +48,12 @@ def status() -> None:
 @click.command()
 def down() -> None:
     """Stop what mas up started."""
+    from mas.runtime.ray.cluster import remove_abandoned_clusters
     from mas.runtime.ray.daemon import running_daemon, take_down
 
     if running := running_daemon(any_version=True):
         take_down(running)
+    remove_abandoned_clusters()
     click.echo("The team is down." if running else "No team was up.")
 
 

@@ -112,7 +112,7 @@ async def open_run(
         _header(folder, tasks, resume)  # another process may have come first
         with interruptible():
             earlier = _take_stock(folder, tasks, settings, notes)
-        runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
+            runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
         if runtime.dashboard:
             watcher.notice(f"Ray dashboard: {runtime.dashboard}")
         journal = cleanup.enter_context(folder.journal())

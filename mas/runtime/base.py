@@ -3,12 +3,21 @@
 from typing import Any, Protocol
 
 from mas.data.service.worker import DataJob
+from mas.errors import ConfigError, MasError
 from mas.messages.base import Role
 from mas.runtime.agent_host import Json, Occasion
 
 
 class WorkerDied(Exception):
     """The process behind a call is gone. The call may or may not have run."""
+
+
+class ClusterLost(MasError):
+    """The whole cluster is gone. That is no fault of a task, so the run stops and can be carried on."""
+
+
+class RayDidNotStart(ConfigError):
+    """The inline runtime may still work."""
 
 
 class Runtime(Protocol):

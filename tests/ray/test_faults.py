@@ -16,7 +16,7 @@ pytestmark = pytest.mark.cluster
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MAS_CACHE_DIR", str(tmp_path_factory.mktemp("resident")))
+        patch.setenv("MAS_CACHE_DIR", str(tmp_path_factory.mktemp("daemon")))
         assert mas("status").returncode == 1
         up = mas("up", "--no-model")
         keeper = psutil.Process(int(re.search(r"process (\d+)", up.stdout + up.stderr)[1]))

@@ -4,13 +4,10 @@ import contextlib
 import logging
 import os
 import secrets
-import shutil
-import signal
 import site
 import socket
 import sys
 import tempfile
-import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,8 +17,14 @@ from typing import Any, NamedTuple
 from mas.errors import ConfigError
 from mas.files import cache_dir
 from mas.logs import log
+from mas.runtime.base import RayDidNotStart
+from mas.runtime.ray.processes import end_processes, patient_start, replaced
+from mas.scratch import Scratch, sweep
 
-_SECRETS = ("MODEL_API_KEY", "OPENAI_API_KEY", "MODEL_API_URL", "OPENAI_BASE_URL", "HF_TOKEN", "MAS_JWT")
+SECRETS = ("MODEL_API_KEY", "OPENAI_API_KEY", "MODEL_API_URL", "OPENAI_BASE_URL", "HF_TOKEN", "MAS_JWT")
+_LIBPQ_FILES = (".postgresql", ".pg_service.conf")
+"""Certificates, keys and named connections, which libpq looks for in HOME."""
+_ON_A_NODE = "run mas on a node of the cluster, as ray job submit does"
 _METRICS = "RAY_enable_metrics_collection"
 _READ_AT_IMPORT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,13 +39,17 @@ class Cluster(NamedTuple):
     """None leaves signing in to Ray's own settings."""
     dashboard: str | None = None
     """How to reach it."""
-    resident: bool = False
+    shared: bool = False
+    """It is the one that `mas up` keeps, whose actors serve every run."""
 
 
 def loopback_environment(home: Path) -> dict[str, str]:
     """What Ray's own processes need. They ask cloud metadata servers unless HOME holds a cluster config."""
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for name in _LIBPQ_FILES:
+        with contextlib.suppress(OSError):  # Windows reserves links, but its libpq does not look in HOME
+            (home / name).symlink_to(Path.home() / name)
     token = home / "token"
     token.touch(0o600)
     token.write_text(secrets.token_hex(32))
@@ -50,6 +57,10 @@ def loopback_environment(home: Path) -> dict[str, str]:
         **_READ_AT_IMPORT,
         "HOME": str(home),
         "RAY_worker_maximum_startup_concurrency": "16",
+        # A busy machine passes Ray's own limits for starting a process and for answering a health check.
+        "RAY_gcs_server_port_wait_time_s": "300",
+        "RAY_worker_register_timeout_seconds": "600",
+        "RAY_health_check_failure_threshold": "60",
         # Ray's own bookkeeping for each call, and how many calls the dashboard remembers.
         "RAY_enable_timeline": "0",
         "RAY_event_stats": "0",
@@ -63,20 +74,31 @@ def loopback_environment(home: Path) -> dict[str, str]:
     }
 
 
+def remove_abandoned_clusters() -> None:
+    """The processes and folders of private clusters whose command was killed."""
+    sweep("ray", _temporary_root(), end_processes)
+
+
+def _temporary_root() -> Path:
+    # A socket's path may have about 100 bytes, and Ray takes 70 of them.
+    return Path(tempfile.gettempdir() if len(tempfile.gettempdir()) < 16 else "/tmp")
+
+
 @contextlib.contextmanager
 def local_cluster() -> Iterator[Cluster]:
     """A private cluster for as long as the block lasts."""
-    # A socket's path may have about 100 bytes, and Ray takes 70 of them.
-    base = tempfile.gettempdir()
-    home = Path(tempfile.mkdtemp(prefix="mas-", dir=base if len(base) < 20 else "/tmp"))
+    remove_abandoned_clusters()
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(shutil.rmtree, home, ignore_errors=True)
+        cleanup.callback(sweep, "sql")  # of the workers, which are killed
+        home = cleanup.enter_context(Scratch("ray", _temporary_root()))
         variables = loopback_environment(home)
+        if home.parent == Path(tempfile.gettempdir()):
+            variables["TMPDIR"] = str(home)  # so that Ray's other temporary files go with the folder
         lasting = {name: value for name, value in variables.items() if name.startswith("RAY_")}
         cleanup.enter_context(_environment({**lasting, "RAY_AUTH_TOKEN": None}))
         ray = _import_ray(local=True)
         cleanup.callback(_stop, home)
-        with _environment({**variables, **dict.fromkeys(_SECRETS)}), _undisturbed(home):
+        with _environment({**variables, **dict.fromkeys(SECRETS)}), _undisturbed(home), patient_start(home):
             try:
                 context = ray.init(
                     address="local",
@@ -89,7 +111,7 @@ def local_cluster() -> Iterator[Cluster]:
                     _temp_dir=str(home / "ray"),
                 )
             except Exception as error:
-                raise ConfigError(f"Ray did not start ({error}); try --runtime inline") from error
+                raise RayDidNotStart(f"Ray did not start ({error}); try --runtime inline") from error
         # It would read every analyst's log to pass it on to nobody. The dashboard reads the files itself.
         resolve_name("ray._private.worker:_global_node").kill_log_monitor(check_alive=False)
         url, token = context.dashboard_url, variables["RAY_AUTH_TOKEN_PATH"]
@@ -100,11 +122,15 @@ def local_cluster() -> Iterator[Cluster]:
 @contextlib.contextmanager
 def joined_cluster(cluster: Cluster) -> Iterator[Cluster]:
     """Joining starts no process, so only this one's own settings matter."""
-    if "://" in cluster.address:
+    if cluster.address == "auto" and "://" in os.environ.get("RAY_ADDRESS", ""):
         raise ConfigError(
-            "--address takes HOST:PORT or auto; run mas on a node of the cluster, as ray job submit does"
+            f"--address auto follows RAY_ADDRESS, which must be HOST:PORT or unset; {_ON_A_NODE}"
         )
+    if "://" in cluster.address:
+        raise ConfigError(f"--address takes HOST:PORT or auto; {_ON_A_NODE}")
     variables: dict[str, str | None] = dict(_READ_AT_IMPORT)
+    # Or Ray would end this process, with no summary written, a minute after the cluster is lost.
+    variables["RAY_gcs_rpc_server_reconnect_timeout_s"] = "86400"
     local = cluster.address.startswith(("127.", "localhost:"))
     if not local:
         del variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]
@@ -116,8 +142,7 @@ def joined_cluster(cluster: Cluster) -> Iterator[Cluster]:
         }
     try:
         if cluster.address != "auto":  # Ray itself would keep trying for minutes
-            host, _, port = cluster.address.rpartition(":")
-            socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+            knock(cluster.address)
     except (OSError, ValueError, OverflowError) as error:
         raise ConfigError(
             f"no Ray cluster answers at {cluster.address} ({error}); give its head's HOST:PORT"
@@ -132,9 +157,18 @@ def joined_cluster(cluster: Cluster) -> Iterator[Cluster]:
             raise ConfigError(f"cannot join the Ray cluster at {cluster.address}: {error}") from error
         try:
             url = context.dashboard_url
-            yield cluster._replace(dashboard=cluster.dashboard or (f"http://{url}" if url else None))
+            address = context.address_info["gcs_address"]
+            yield cluster._replace(
+                address=address, dashboard=cluster.dashboard or (f"http://{url}" if url else None)
+            )
         finally:
             ray.shutdown()
+
+
+def knock(address: str) -> None:
+    """Raises `OSError` unless something listens at HOST:PORT."""
+    host, _, port = address.rpartition(":")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
 
 
 def _import_ray(*, local: bool) -> Any:
@@ -176,31 +210,26 @@ def _environment(variables: Mapping[str, str | None]) -> Iterator[None]:
 @contextlib.contextmanager
 def _undisturbed(folder: Path) -> Iterator[None]:
     """`ray.init` takes over SIGTERM, and puts the current folder on its workers' import path."""
-    handler = signal.getsignal(signal.SIGTERM)
     # Exporting metrics of the calls that it makes leaks a megabyte a second here. Ray's other processes
     # are given os.environ, which putenv leaves alone, so they keep theirs.
     os.putenv(_METRICS, "0")
     try:
-        with contextlib.chdir(folder), warnings.catch_warnings(action="ignore"):
+        with (
+            contextlib.chdir(folder),
+            warnings.catch_warnings(action="ignore"),
+            replaced("ray._private.utils", "set_sigterm_handler", lambda _: lambda handler: None),
+        ):
             yield
     finally:
         os.putenv(_METRICS, os.environ.get(_METRICS, "1"))
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)
 
 
 def _stop(home: Path) -> None:
     """`ray.shutdown` can leave dashboard processes, and no state of Ray's is worth saving."""
-    import psutil
     import ray
 
-    ours = []
-    for child in psutil.Process().children():
-        with contextlib.suppress(psutil.Error):
-            if any(str(home) in argument for argument in child.cmdline()):
-                ours += [child, *child.children(recursive=True)]
-    with warnings.catch_warnings(action="ignore"):
-        ray.shutdown()
-    for process in ours:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ray.shutdown()
+    finally:
+        end_processes(home)

@@ -94,7 +94,7 @@ def _serve(wanted: str) -> None:
     from mas.files import write_atomically
     from mas.messages.base import ROLES
     from mas.runtime.ray.cluster import local_cluster
-    from mas.runtime.ray.placement import RESIDENT, Actors
+    from mas.runtime.ray.placement import SHARED_NAMESPACE, Actors
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as cleanup:
@@ -111,10 +111,10 @@ def _serve(wanted: str) -> None:
             model = served.model_dump(include={"base_url", "name", "timeout"}) | {
                 "api_key": served.api_key.get_secret_value()
             }
-        cluster = cleanup.enter_context(local_cluster())._replace(resident=True)
+        cluster = cleanup.enter_context(local_cluster())._replace(shared=True)
         import ray
 
-        actors = Actors(RESIDENT)
+        actors = Actors(SHARED_NAMESPACE)
         ray.get([actor.code.remote() for actor in actors.start(ROLES)])
         state = Daemon(os.getpid(), psutil.Process().create_time(), code_digest(), cluster, model)
         write_atomically(_state_file(), json.dumps({"format": FORMAT, **state._asdict()}).encode())

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from mas.data.service.worker import DataWorker
+from mas.logs import log
 from mas.messages.base import Role
 from mas.runtime.agent_host import Json
 from mas.runtime.ray.actors import Analyst
+from mas.runtime.ray.cluster import SECRETS
 
-RESIDENT = "mas"
+SHARED_NAMESPACE = "mas"
 """The namespace of the team that `mas up` keeps, whose actors are reused."""
 
 
@@ -20,6 +22,13 @@ class Actors:
         import ray
 
         self._namespace = namespace
+        # Actors inherit the environment that a job was submitted with.
+        inherited = ray.get_runtime_context().runtime_env.get("env_vars", {})
+        self._blanked = {name: "" for name in SECRETS if inherited.get(name)}
+        if self._blanked:
+            log.warning(
+                "Ray sends a job's runtime_env to every node; keep secrets out of it", names=[*self._blanked]
+            )
         here = ray.get_runtime_context().get_node_id()
         listed: list[Json] = ray.nodes()  # type: ignore[no-untyped-call]
         self._nodes = sorted((node["NodeID"] for node in listed if node["Alive"]), key=lambda id: id != here)
@@ -56,10 +65,11 @@ class Actors:
         return {
             "name": name,
             "namespace": self._namespace,
-            "get_if_exists": self._namespace == RESIDENT,
+            "get_if_exists": self._namespace == SHARED_NAMESPACE,
             "num_cpus": 0,
             # One byte, since Ray ignores the soft affinity of an actor that asks for nothing.
             "memory": 1 if soft else None,
             "max_restarts": -1,
+            "runtime_env": {"env_vars": self._blanked} if self._blanked else None,
             "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=soft),
         }

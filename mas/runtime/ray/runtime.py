@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 import secrets
+import time
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -15,13 +16,15 @@ from mas.errors import ConfigError
 from mas.journal.code_version import code_digest
 from mas.messages.base import Role
 from mas.runtime.agent_host import Json, Occasion
-from mas.runtime.base import WorkerDied
-from mas.runtime.ray.cluster import Cluster, joined_cluster, local_cluster
-from mas.runtime.ray.placement import RESIDENT, Actors
+from mas.runtime.base import ClusterLost, WorkerDied
+from mas.runtime.ray.cluster import Cluster, joined_cluster, knock, local_cluster
+from mas.runtime.ray.placement import SHARED_NAMESPACE, Actors
 
 _FIRST = ("coordinator", "explorer", "resolver", "schema", "domain", "synthesizer")
 _ON_DEMAND = ("document", "vision")
 _START_SECONDS = 300
+_HEAD_SECONDS = 60
+"""How long the head of a user's cluster may be away, since that can be set up to restart."""
 _NAMED_TASKS = 120
 """Ray keeps a series of metrics for each name of a call and never frees it."""
 
@@ -38,19 +41,20 @@ class RayRuntime:
         self._named: set[str] = set()
         self._ended: defaultdict[tuple[int, Role], list[str]] = defaultdict(list)
         """Tasks that an analyst is to forget. It is told with its next step, which saves a call."""
-        self._shared = bool(cluster and cluster.resident)
+        self._shared = bool(cluster and cluster.shared)
+        self._patience = _HEAD_SECONDS if cluster and not cluster.shared else 0
+        self._silent_since: float | None = None
         with ExitStack() as cleanup:
-            self.dashboard = cleanup.enter_context(
-                joined_cluster(cluster) if cluster else local_cluster()
-            ).dashboard
+            reached = cleanup.enter_context(joined_cluster(cluster) if cluster else local_cluster())
+            self.dashboard, self._address = reached.dashboard, reached.address
             import ray
 
             self._deaths = (ray.exceptions.RayActorError, ray.exceptions.ActorUnavailableError)
-            self._actors = Actors(RESIDENT if self._shared else f"mas-{self._run}")
+            self._actors = Actors(SHARED_NAMESPACE if self._shared else f"mas-{self._run}")
             # A process takes a core for a second to start, so the others start while the model is busy.
             self._actors.start([role for role in _FIRST if role in policies], teams)
+            # Tasks load their data a few at a time, so that the first can call the model while the rest load.
             self._opening = asyncio.Semaphore(3 * len(self._actors.workers))
-            """Or a run's first tasks would all wait for each other, while the model has nothing to do."""
             self._later = [role for role in policies if role not in _ON_DEMAND]
             if cluster:
                 self._check_code()
@@ -63,9 +67,12 @@ class RayRuntime:
         team = self._team_of[occasion.task]
         policy = self._policies[role] if method == "begin" else None
         order = (self._run, self._ended.pop((team, role), []), policy, occasion, method, arguments)
+        if (team, role) not in self._actors.analysts:
+            self._check_cluster()  # creating an actor blocks until the cluster answers
         actor, name = self._actors.analyst(role, team), self._name(occasion.task, occasion.type)
         step: Json = pickle.loads(await self._call(actor, name, "step", pickle.dumps(order)))
         if self._later and any(effect["tool"] == "AskModel" for effect in step.get("effects", ())):
+            self._check_cluster()
             self._actors.start(self._later, self._teams)
             self._later = []
         return step
@@ -90,7 +97,7 @@ class RayRuntime:
         import ray
 
         with self._cleanup:
-            if self._shared:
+            if self._shared and self._silent_since is None:
                 calls = [actor.forget.remote(self._run, None) for actor in self._actors.analysts.values()]
                 ray.wait(calls, num_returns=len(calls), timeout=2)
 
@@ -116,8 +123,32 @@ class RayRuntime:
 
     async def _call(self, actor: Any, name: str, method: str, *arguments: Any) -> Any:
         try:
-            return await getattr(actor, method).options(name=name).remote(*arguments)
+            return await self._result(getattr(actor, method).options(name=name).remote(*arguments))
         except self._deaths as death:
             with suppress(*self._deaths):
-                await actor.__ray_ready__.options(max_task_retries=-1).remote()
+                await self._result(actor.__ray_ready__.options(max_task_retries=-1).remote())
             raise WorkerDied from death
+
+    async def _result(self, reference: Any) -> Any:
+        """Ray would wait for ever on a cluster that is gone."""
+        result = asyncio.wrap_future(reference.future())
+        try:
+            while not (await asyncio.wait([result], timeout=1))[0]:
+                self._check_cluster()
+        finally:
+            result.cancel()
+        if result.exception():
+            self._check_cluster()
+        return result.result()
+
+    def _check_cluster(self) -> None:
+        now = time.monotonic()
+        try:
+            knock(self._address)
+        except OSError:
+            self._silent_since = self._silent_since or now
+            if now - self._silent_since >= self._patience:
+                what = "the team that mas up kept" if self._shared else f"the Ray cluster at {self._address}"
+                raise ClusterLost(f"{what} has stopped, so the unfinished tasks are suspended") from None
+        else:
+            self._silent_since = None
