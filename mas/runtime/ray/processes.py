@@ -1,5 +1,6 @@
 """The processes of a private cluster: waiting for them while they start, and ending them."""
 
+import inspect
 import math
 import os
 import random
@@ -49,12 +50,22 @@ def patient_start(home: Path) -> Iterator[None]:
     The raylet aborts unless its agents report their ports within 15 s, so they are given ports.
     `ray.init` waits 30 s for the raylet, so here it waits for as long as that makes progress.
     """
-    ports = dict(zip(_AGENT_PORTS, _free_ports(), strict=False))
     with (
-        replaced("ray._private.parameter", "RayParams", lambda make: lambda **given: make(**given | ports)),
+        replaced("ray._private.services", "start_raylet", lambda start: partial(_with_ports, start)),
         replaced("ray._private.services", "get_node", lambda get: partial(while_progressing, home, get)),
     ):
         yield
+
+
+def _with_ports(start_raylet: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    given = inspect.signature(start_raylet).bind(*arguments, **options).arguments
+    given |= dict(zip(_AGENT_PORTS, _free_ports(), strict=False))
+    # The raylet is told the other ports, and reads this one from a file.
+    listening = "dashboard_agent_listen_port"
+    resolve_name("ray._raylet:persist_port")(
+        given["session_dir"], given["node_id"], listening, given[listening]
+    )
+    return start_raylet(**given)
 
 
 def while_progressing(home: Path, get_node: Callable[..., Any], *arguments: Any) -> Any:
