@@ -7,6 +7,8 @@ import click
 from mas.cli.replay import ONLY, RUN, histories
 from mas.cli.terminal import plain
 
+_COLLECTOR_MB = 20
+
 
 @click.command("export")
 @RUN
@@ -15,18 +17,27 @@ from mas.cli.terminal import plain
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="[default: stdout]"
 )
-def command(run: Path, only: tuple[str, ...], content: bool, out: Path | None) -> None:
+@click.option(
+    "--split",
+    "megabytes",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="MB",
+    help="Write requests of at most this size, one on each line.",
+)
+def command(
+    run: Path, only: tuple[str, ...], content: bool, out: Path | None, megabytes: float | None
+) -> None:
     """Write RUN as OTLP JSON with the GenAI conventions, one trace for each task."""
-    import json
-
     from mas.errors import ConfigError
     from mas.files import write_atomically
     from mas.journal.open import well_formed
-    from mas.traces.otlp import export
+    from mas.traces.otlp import encoded, export, spans_of, split
 
     with well_formed(run):
         document = export(histories(run, only), content=content)
-    text = json.dumps(document, separators=(",", ":"))
+    text = "\n".join(map(encoded, split(document, int(megabytes * 2**20)) if megabytes else [document]))
+    if not megabytes and len(text) > _COLLECTOR_MB * 2**20:
+        click.echo(f"A collector takes {_COLLECTOR_MB} MB at a time by default: add --split 16.", err=True)
     if out is None:
         click.echo(text)
         return
@@ -34,6 +45,6 @@ def command(run: Path, only: tuple[str, ...], content: bool, out: Path | None) -
         write_atomically(out, f"{text}\n".encode())
     except OSError as error:
         raise ConfigError(f"cannot write {out}: {error.strerror}") from None
-    spans = document["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    spans = spans_of(document)
     traces = {span["traceId"] for span in spans}
     click.echo(plain(f"Wrote {len(spans):,} spans in {len(traces):,} trace(s) to {out}"), err=True)

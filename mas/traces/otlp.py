@@ -16,8 +16,35 @@ _ERROR = 2
 
 def export(histories: Iterable[History], *, content: bool = False) -> Record:
     """Without `content`, no question, prompt, reply, query, cell or error text is in it."""
+    return _request([span for history in histories for span in _Trace(history, content).spans()])
+
+
+def spans_of(request: Record) -> list[Record]:
+    spans: list[Record] = request["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    return spans
+
+
+def split(request: Record, limit: int) -> Iterator[Record]:
+    """Requests of at most `limit` bytes, unless one span is larger. A collector joins the traces again."""
+    empty = len(encoded(_request([])))
+    spans: list[Record] = []
+    size = empty
+    for span in spans_of(request):
+        length = len(encoded(span)) + 1
+        if spans and size + length > limit:
+            yield _request(spans)
+            spans, size = [], empty
+        spans.append(span)
+        size += length
+    yield _request(spans)
+
+
+def encoded(value: Record) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _request(spans: list[Record]) -> Record:
     about = {"name": "mas", "version": version("mas")}
-    spans = [span for history in histories for span in _Trace(history, content).spans()]
     resource = {"attributes": _attributes({f"service.{key}": value for key, value in about.items()})}
     scope = {"scope": about, "schemaUrl": SCHEMA, "spans": spans}
     return {"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}
@@ -97,7 +124,8 @@ class _Trace:
         prompt, said = call["request"]["prompt"], call.get("outcome", {}).get("value")
         model = prompt["model"] or self._history.policies(call)[call["agent"]]["model"]["name"]
         facts = {"gen_ai.provider.name": _PROVIDER, "gen_ai.request.model": model}
-        facts |= {f"gen_ai.request.{name}": prompt[name] for name in ("temperature", "max_tokens", "seed")}
+        # Not `gen_ai.request`, since the gateway changes or drops these to suit the server.
+        facts |= {f"mas.asked.{name}": prompt[name] for name in ("temperature", "max_tokens", "seed")}
         content = {"gen_ai.input.messages": [_said(c["role"], c["content"]) for c in prompt["messages"]]}
         if said:
             finish = "length" if said["cut_off"] else "stop"
@@ -126,7 +154,8 @@ class _Trace:
     ) -> Record:
         attributes = {
             "gen_ai.operation.name": operation,
-            "gen_ai.conversation.id": self._history.task,
+            "gen_ai.conversation.id": f"{self._history.task}-{self._id[:12]}",
+            "mas.task": self._history.task,
             "gen_ai.agent.name": record.get("agent"),
             "error.type": error and error[0],
             **facts,

@@ -4,6 +4,7 @@ import re
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from mas.traces.otlp import spans_of
 from tests.scripted import QUESTION, RIGHT, Ran
 from tests.traces.runs import first, forge, mas
 
@@ -52,6 +53,22 @@ def test_content_and_the_text_of_errors_are_left_out_unless_asked_for(run):
         next(span for span in full if span["name"] == "chat scripted")["gen_ai.output.messages"]
     )
     assert (reply[0]["role"], reply[0]["finish_reason"]) == ("assistant", "stop")
+
+
+def test_a_split_export_has_the_same_spans_in_requests_under_the_limit(run):
+    lines = mas("export", run, "--split", 1 / 16).stdout.splitlines()
+    assert len(lines) > 1
+    assert max(map(len, lines)) <= 2**16
+    parts = [span for line in lines for span in spans_of(json.loads(line))]
+    assert parts == spans_of(json.loads(mas("export", run).stdout))
+
+
+def test_no_span_claims_what_was_sent_and_a_conversation_is_told_from_another_runs(run):
+    spans = exported(run, "--task", "1")
+    assert not any("gen_ai.request.temperature" in span for span in spans)
+    assert any("mas.asked.temperature" in span for span in spans)
+    ids = {(span["mas.task"], span["gen_ai.conversation.id"]) for span in spans}
+    assert ids == {("task_1", f"task_1-{spans[0]['traceId'][:12]}")}
 
 
 def test_a_file_that_cannot_be_written_is_named(run):
