@@ -51,6 +51,31 @@ def test_a_result_just_under_the_size_limit_is_whole_and_in_order(shop, monkeypa
     assert list(map(int, content.splitlines()[1:])) == list(reversed(range(10_000)))
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT word, count(*) FROM t GROUP BY word",
+        "SELECT DISTINCT word FROM t",
+        "SELECT word FROM t UNION SELECT word FROM t",
+        "SELECT word FROM t EXCEPT SELECT word FROM t WHERE n = 0",
+        "SELECT word FROM t ORDER BY n LIMIT 1",
+        "SELECT word FROM t QUALIFY row_number() OVER (PARTITION BY word) = 1",
+        "SELECT word FROM t JOIN (SELECT hash(7) AS h) ON hash(n) = h",
+        "WITH c AS MATERIALIZED (FROM t) SELECT word FROM c WHERE hash(n) = hash(7)",
+    ],
+)
+def test_only_the_results_own_rows_count_against_its_size(wordy, monkeypatch, sql):
+    monkeypatch.setattr(results, "MAX_BYTES", 1000)
+    assert wordy.query(sql)[0].rows in (1, 2)
+
+
+@pytest.fixture(scope="module")
+def wordy(lasting_workspace):
+    return lasting_workspace(
+        "CREATE TABLE t AS SELECT range AS n, repeat((n % 2)::TEXT, 99) AS word FROM range(5000)"
+    )
+
+
 def test_a_query_ends_and_leaves_no_folder_when_its_owner_is_killed(tmp_path):
     program = f"""
 from mas.data.backends.duckdb.isolated import IsolatedEngine
