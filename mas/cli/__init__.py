@@ -12,6 +12,7 @@ from mas.errors import ConfigError, MasError
 
 _COMMANDS = {
     "run": "run:command",
+    "contest": "contest:command",
     "ask": "ask:command",
     "inspect": "data:inspect",
     "sql": "data:sql",

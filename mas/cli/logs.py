@@ -13,8 +13,8 @@ from mas.cli.terminal import plain
 from mas.errors import ConfigError
 
 
-def configure_logs(folder: Path | None, *, verbose: bool) -> None:
-    file = folder / "mas.log" if folder else None
+def configure_logs(folder: Path | None, *, verbose: bool, name: str = "mas.log") -> None:
+    file = folder / name if folder else None
     try:
         if file:
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mas.errors import ConfigError, MasError
-from mas.llm.errors import ModelRefusal, Outage, OutOfCredit, Overflow
+from mas.llm.errors import ModelRefusal, Outage, OutOfCredit, Overflow, Unreachable
 from mas.llm.faults import ServerFault
 from mas.llm.wire import Wire
 
@@ -41,7 +41,8 @@ def diagnose(fault: ServerFault, wire: Wire, model: str) -> MasError:
 
 def wrong_url(fault: ServerFault, wire: Wire) -> ConfigError:
     problem = "cannot reach" if fault.status == 0 else "no working OpenAI-compatible API at"
-    return ConfigError(
+    error = Unreachable if fault.status in (0, 429) or fault.status >= 500 else ConfigError
+    return error(
         f"{problem} {wire.origin}{wire.quote(wire.path)} ({describe(fault, wire)}); "
         "check the base URL, and that the server is running"
     )

@@ -3,6 +3,10 @@
 from mas.errors import ConfigError, MasError
 
 
+class Unreachable(ConfigError):
+    """Nothing works at the URL. It may be wrong, or the server may still be starting."""
+
+
 class Overflow(MasError):
     """The prompt and its reply do not fit. `window` is the server's limit in tokens, if it named one."""
 
