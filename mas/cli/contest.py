@@ -1,14 +1,15 @@
 """`mas contest`: the entry command of the container."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mas.cli.options import FOLDER, settings_from, team_options
+from mas.cli.options import FOLDER, F, settings_from, team_options
 
 
-def _folder(name: str, purpose: str, default: str | None = None) -> Any:
+def _folder(name: str, purpose: str, default: str | None = None) -> Callable[[F], F]:
     variable = f"MAS_{name.upper()}"
     return click.option(
         f"--{name}",

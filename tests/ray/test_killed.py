@@ -23,8 +23,8 @@ pytestmark = pytest.mark.cluster
 def run(tmp_path, monkeypatch):
     monkeypatch.setenv("MAS_CACHE_DIR", str(tmp_path / "cache"))
     write_task(tmp_path / "tasks/task_1")
-    return lambda url: started(
-        "run", tmp_path / "tasks", "--out", tmp_path / "out", "--base-url", url, "--solo"
+    return lambda url, *more: started(
+        "run", tmp_path / "tasks", "--out", tmp_path / "out", "--base-url", url, "--solo", *more
     )
 
 
@@ -73,7 +73,7 @@ def test_the_next_start_removes_what_a_killed_run_left_and_spares_a_users_proces
             process.kill()
             process.wait()
             gate.opened.set()
-            with run(url) as second:
+            with run(url, "--resume") as second:
                 descendant(second, lambda child: child.name() == "gcs_server")
                 assert (survivors(family), home.exists(), shell.poll()) == ([], False, None)
                 second.terminate()
