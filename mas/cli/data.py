@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from mas.cli.terminal import plain
 
 if TYPE_CHECKING:
     from mas.data.service.task_data import TaskData
+    from mas.messages.data import Table
 
 
 def open_data(path: str, role: str | None, config: Path | None) -> closing[TaskData]:
@@ -35,16 +37,17 @@ def open_data(path: str, role: str | None, config: Path | None) -> closing[TaskD
 @click.command()
 @click.argument("path")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--layouts", is_flag=True, help="Print how each file was read, as recipes for mas.toml.")
 @ROLE
 @CONFIG
-def inspect(path: str, as_json: bool, role: str | None, config: Path | None) -> None:
+def inspect(path: str, as_json: bool, layouts: bool, role: str | None, config: Path | None) -> None:
     """Show the tables in PATH, with their profiles and joins.
 
     For a task of a run, show the tables that it had, and the evidence for those drawn from documents.
     """
     from mas.agents.prompting.sections import identifier, show_join
     from mas.agents.schema.table_ranking import profile
-    from mas.messages.data import Catalog
+    from mas.messages.data import Catalog, recipes_of
 
     extracted: list[dict[str, Any]] = []
     if "://" not in path and (Path(path) / "journal.jsonl").is_file():
@@ -53,6 +56,9 @@ def inspect(path: str, as_json: bool, role: str | None, config: Path | None) -> 
     else:
         with open_data(path, role, config) as data:
             catalog = data.catalog()
+    if layouts:
+        click.echo(plain("\n\n".join(recipe.as_toml() for recipe in recipes_of(catalog.tables)), lines=True))
+        return
     if as_json:
         document = catalog.model_dump(include={"tables", "joins", "documents", "notices"})
         click.echo(json.dumps({**document, "extracted": extracted}, indent=2))
@@ -64,6 +70,8 @@ def inspect(path: str, as_json: bool, role: str | None, config: Path | None) -> 
             f"{click.style(identifier(table.name), bold=True)}  {table.rows:,} rows, "
             f"from {plain(table.source)}"
         )
+        for line in _how_read(table):
+            click.echo(plain(f"  {line}"))
         names = [identifier(column.name) for column in table.columns]
         width = max(map(len, names), default=0)
         for name, column in zip(names, table.columns, strict=True):
@@ -77,6 +85,17 @@ def inspect(path: str, as_json: bool, role: str | None, config: Path | None) -> 
         click.echo(f"{plain(file.source)}  ({file.kind}, read when a question needs it)")
     for drawn in extracted:
         _show_evidence(drawn)
+
+
+def _how_read(table: Table) -> Iterator[str]:
+    if table.totals_of:
+        yield f"the totals that were set aside from {table.totals_of}"
+    if layout := table.layout:
+        parts = layout.region.model_dump(exclude_defaults=True)
+        said = "; ".join(f"{name} {places}" for name, places in parts.items())
+        yield f"{'layout by recipe' if layout.prescribed else 'layout'}: {said}"
+        yield from (f"unsure: {doubt}" for doubt in layout.doubts)
+    yield from (f"note: {note}" for note in table.notes)
 
 
 def _recorded(task: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:

@@ -13,6 +13,7 @@ from mas.config.data import DatabaseSettings, HouseRules
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.messages.base import REVIEWERS, ROLES, Effort, Role, Value
+from mas.messages.layouts import Recipe
 
 OptionalRole = Literal[
     "resolver", "planner", "plan_critic", "result_critic", "auditor", "hypothesis", "verifier", "reporter"
@@ -115,6 +116,7 @@ class Settings(Value):
     privacy: Literal["full", "schema-only"] = "full"
     encoding: Annotated[str | dict[str, str], AfterValidator(_codecs)] | None = None
     """Of the data's text files: one for all, or one for each pattern of paths. None detects it."""
+    layouts: tuple[Recipe, ...] = ()
     images: ImageSettings = ImageSettings()
     jwt: SecretStr | None = Field(default=None, exclude=True)
     """The asker's token, whose verified claims a database's row-level security sees."""

@@ -1,9 +1,11 @@
 """What analysts can learn about the data. Cell values travel as text, with None for NULL."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from mas.messages.base import Cells, Value
 from mas.messages.documents import Document
+from mas.messages.layouts import Layout, Recipe, Region
 
 Row = tuple[str | None, ...]
 
@@ -20,6 +22,10 @@ class Column(Value):
     """The commonest values first, long ones clipped. All of them when there are few."""
     description: Cells[str] = ""
     """What it means, if its file or a data dictionary says."""
+    unit: Cells[str | None] = None
+    """Such as `$`, `%` or `kg`. 15% is stored as 15."""
+    written: Cells[str | None] = None
+    """SQL that turns the value `{v}` back into the file's text, for a query that treats it as text."""
 
 
 class Table(Value):
@@ -32,6 +38,12 @@ class Table(Value):
     columns: tuple[Column, ...]
     members: tuple[str, ...] = ()
     """For a family, the tables whose rows it holds. Its `source` is then a pattern."""
+    notes: Cells[tuple[str, ...]] = ()
+    """Its titles and footnotes."""
+    layout: Layout | None = None
+    """For a table of a sheet or a text file."""
+    totals_of: str | None = None
+    """The table from which these rows of totals were set aside."""
 
 
 NoticeKind = Literal["broken", "guess", "warning", "unread", "routine"]
@@ -53,6 +65,15 @@ class Notice(Value):
         if self.kind in ("broken", "unread"):
             return f"{named} {'were' if len(self.sources) > 1 else 'was'} not loaded: {self.text}"
         return f"{named}: {self.text}" if named else self.text
+
+
+def recipes_of(tables: Iterable[Table]) -> list[Recipe]:
+    """For each page, the recipe that reads it as these tables were read."""
+    pages: dict[tuple[str, str | None], list[Region]] = {}
+    for table in tables:
+        if table.layout:
+            pages.setdefault((table.source, table.layout.sheet), []).append(table.layout.region)
+    return [Recipe(file=file, sheet=sheet, tables=tuple(found)) for (file, sheet), found in pages.items()]
 
 
 class Join(Value):

@@ -44,7 +44,7 @@ def read(path, content=None):
     """The only table of `path`, which is first written if there is `content`."""
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    (table,) = read_all(path).values()
+    (table,) = (table for name, table in read_all(path).items() if not name.endswith("_totals"))
     return table
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from mas.agents.prompting.sections import identifier, literal, show_table, take
 from mas.messages.data import Column, Table, ValueMatch
@@ -12,6 +12,8 @@ from mas.tools.model import estimate_tokens
 from mas.words import clip, fold, terms
 
 _LONGEST_PATH = 3
+_MOST_NOTES = 6000
+"""Characters."""
 
 
 def outline(table: Table) -> str:
@@ -19,7 +21,7 @@ def outline(table: Table) -> str:
 
 
 def profile(column: Column, rows: int) -> str:
-    parts = []
+    parts = [f"in {column.unit}"] if column.unit else []
     listed = column.type in ("VARCHAR", "BOOLEAN") or column.low is None or column.distinct <= 3
     if listed and column.frequent:
         whole = len(column.frequent) >= column.distinct and sum(map(len, column.frequent)) <= 200
@@ -34,6 +36,14 @@ def profile(column: Column, rows: int) -> str:
     if column.nulls:
         parts.append(f"{column.nulls:,} null")
     return f"[{'; '.join(parts)}]" if parts else ""
+
+
+def remarks(table: Table) -> Iterator[str]:
+    """What the file says about the table, apart from its rows."""
+    if table.totals_of:
+        yield f"The totals that were set aside from {identifier(table.totals_of)}. Do not add them to it."
+    if table.notes:
+        yield f"The file's titles and notes: {clip(' / '.join(table.notes), _MOST_NOTES)}"
 
 
 class Index:
@@ -160,6 +170,7 @@ class Index:
             for column in table.columns
             if column.name in named
         )
+        note = " ".join(filter(None, (note, *remarks(table))))
         if hidden := len(table.columns) - len(columns):
             note = f"{note} {hidden} more columns are not shown.".strip()
         return TableCard(name=name, rows=table.rows, note=note, columns=columns)

@@ -19,6 +19,7 @@ from mas.data.policy.firewall import UnknownTable
 from mas.data.policy.house_rules import Rules
 from mas.data.repair import dispatch, silent_pitfalls
 from mas.data.sql import output_guards
+from mas.data.sql.as_written import with_written_text
 from mas.data.sql.cursor import C
 from mas.data.sql.dialect import Dialect, speaking
 from mas.data.sql.scopes import Tables
@@ -167,7 +168,7 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             query = Query(sql)
             read = self._admit(query)
             self._rules.check(query)
-            return query, read
+            return with_written_text(query, self._tables), read
 
     def _keeps_rules(self, sql: str) -> bool:
         try:

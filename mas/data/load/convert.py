@@ -10,10 +10,10 @@ import duckdb
 
 from mas.data.load import limits
 from mas.data.load.engine import LoadEngine
-from mas.data.load.infer import ColumnStats, choose, remarks
+from mas.data.load.infer import ColumnStats, choose, remarks, unit_of
 from mas.data.load.names import column_names, tidy
 from mas.data.load.raw import Raw
-from mas.data.load.value_format import BLANKS, EMPTY, MISSING, TEXT, Spelling
+from mas.data.load.value_format import BLANKS, EMPTY, MISSING, TEXT, Spelling, Unit
 from mas.data.sql.quoting import literal, quote
 from mas.messages.data import NoticeKind
 
@@ -29,7 +29,7 @@ class Conversion:
         self.raw = raw
         self.names = column_names(raw.headers)
         self._evidence = {
-            index: ColumnStats(index in raw.strings)
+            index: ColumnStats(index in raw.strings, self.names[index])
             for index in range(len(self.names))
             if index not in raw.native
         }
@@ -89,6 +89,13 @@ class Conversion:
     @property
     def guessed(self) -> tuple[str, ...]:
         return tuple(self.names[index] for index, spelling in self._spellings.items() if spelling.notice)
+
+    def unit(self, name: str) -> Unit:
+        index = self.names.index(name)
+        stated = self.raw.units.get(index, Unit())
+        if index in self.raw.native:
+            return stated
+        return unit_of(self._evidence[index], self._spellings[index], stated.unit)
 
     def notices(self) -> Iterator[tuple[NoticeKind, str]]:
         for index, (header, name) in enumerate(zip(self.raw.headers, self.names, strict=True)):

@@ -20,6 +20,16 @@ _ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = "[T ][0-9]{2}:[0-9]{2}"
 _ANY_CLOCK = r"(?:(?:T|,? +)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?: ?[AaPp][Mm])?)?"
 _CLOCKS = ("", " %H %M", " %H %M %S", " %H %M %S %f", " %I %M %p", " %I %M %S %p")
+_CENTURY = "has two-digit years, which were placed between 1969 and 2068"
+
+# Only a sign, or more hours than a day has, tells it from a time of day.
+DURATION = Spelling(
+    "INTERVAL",
+    "[-+]?[0-9]{1,6}:[0-5][0-9]:[0-5][0-9]",
+    "ltrim({v}, '+')",
+    witness="^(?:[-+]|2[4-9]:|[3-9][0-9]:|[0-9]{3})",
+    written="CAST({v} AS VARCHAR)",
+)
 
 _STANDARD = (
     Spelling("DATE", _ISO, shortcut="strlen({v}) = 10 AND {v} LIKE '____-__-__'"),
@@ -51,11 +61,18 @@ def _spelt(pattern: str, *layouts: str, notice: str = "") -> list[Spelling]:
     ]
 
 
+def _short_year(pattern: str, layout: str, shown: str) -> list[Spelling]:
+    day, moment = _spelt(pattern, layout, notice=_CENTURY)
+    return [
+        replace(day, written=f"strftime({{v}}, '{shown}')"),
+        replace(moment, written=f"strftime({{v}}, '{shown} %H:%M')"),
+    ]
+
+
 def _numeric(first: str, second: str, layout: str) -> list[Spelling]:
-    century = "has two-digit years, which were placed between 1969 and 2068"
     return [
         *_spelt(f"{first}[-/.]{second}[-/.]{_YEAR}", f"{layout} %Y"),
-        *_spelt(f"{first}/{second}/[0-9]{{2}}", f"{layout} %y", notice=century),
+        *_spelt(f"{first}/{second}/[0-9]{{2}}", f"{layout} %y", notice=_CENTURY),
     ]
 
 
@@ -67,13 +84,12 @@ _UNMISTAKABLE = (
         "%d %b %Y",
         "%b %d %Y",
     ),
-    *_spelt(
-        f"{_DAY}-{_NAME}-[0-9]{{2}}",
-        "%d %b %y",
-        notice="has two-digit years, which were placed between 1969 and 2068",
-    ),
+    *_spelt(f"{_DAY}-{_NAME}-[0-9]{{2}}", "%d %b %y", notice=_CENTURY),
+    *_short_year(f"{_DAY} {_NAME} [0-9]{{2}}", "%d %b %y", "%-d %b %y"),
     # Where dates are written with dots, the day comes first.
     *_spelt(rf"{_DAY}\.{_MONTH}\.{_YEAR}", "%d %m %Y"),
+    # Without its zeros, 1.2.10 is more likely a version.
+    *_short_year(r"(?:0[1-9]|[12][0-9]|3[01])\.(?:0[1-9]|1[0-2])\.[0-9]{2}", "%d %m %y", "%d.%m.%y"),
 )
 _ORDERED: dict[Order, list[Spelling]] = {
     "day": _numeric(_DAY, _MONTH, "%d %m"),

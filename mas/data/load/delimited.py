@@ -11,13 +11,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
-from mas.data.load import grid, limits, plain
-from mas.data.load.raw import SAMPLE_ROWS, Label, Raw
+from mas.data.load import excerpt, limits, plain
+from mas.data.load.layout.page import Page, Row
+from mas.data.load.layout.tables import add_tables, rectangle
+from mas.data.load.raw import SAMPLE_ROWS, Label
 from mas.data.load.store import Store
 from mas.data.load.value_format import BLANKS
 from mas.data.sql.quoting import literal
@@ -28,6 +31,8 @@ ENGINE_BYTES = 1 << 17
 _HEAD_BYTES = 1 << 16
 _SEPARATORS = ("\t", ";", ",", "|")
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;]*\s*')
+_UNPAIRED = re.compile(rb'^(?:(?: *"(?:[^"]|"")*+" *|(?! *")[^\t]*+)\t)*+ *"(?!(?:[^"]|"")*+" *\r?$)')
+_GROUPED = re.compile(r"(?:[-(]?[$£¥]?[0-9]{1,3}(?:,[0-9]{3})*(?:\.[0-9]+)?\)?)?\s*")
 _FENCE = re.compile(r"```[a-z]*\s*")
 
 
@@ -35,10 +40,17 @@ _FENCE = re.compile(r"```[a-z]*\s*")
 class _Dialect:
     separator: str
     escape: str | None = None
+    literal: bool = False
+    """A quote is a character like any other."""
 
-    def parse(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[grid.Row]:
+    def parse(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[Row]:
         return csv.reader(
-            lines, delimiter=self.separator, escapechar=self.escape, skipinitialspace=True, strict=strict
+            lines,
+            delimiter=self.separator,
+            escapechar=self.escape,
+            skipinitialspace=True,
+            strict=strict,
+            quoting=csv.QUOTE_NONE if self.literal else csv.QUOTE_MINIMAL,
         )
 
     def is_sound(self, lines: Iterable[str]) -> bool:
@@ -57,14 +69,29 @@ def read(store: Store, path: Path) -> None:
     if re.match(r"(?i)\s*<(?:!doctype|html|\?xml)", head):
         raise DataError("line 1 begins a web page or XML, not a table")
     dialect = _sniff(head)
+    if dialect == _Dialect("\t") and _has_literal_quotes(path):
+        dialect = _Dialect("\t", literal=True)
     if path.stat().st_size >= ENGINE_BYTES:
         with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
             if _read_strictly(store, path, dialect):
                 return
-    label = Label()
-    raw = grid.read(store.engine, lambda: _rows(path, dialect), label.notices)
-    raw.prefers_comma = dialect.separator == ";"
-    store.add(raw, label)
+    label = Label(notices=["its quotes do not pair up, so they were read as text"] if dialect.literal else [])
+    add_tables(store, Page(partial(_rows, path, dialect), prefers_comma=dialect.separator == ";"), label)
+
+
+def _has_literal_quotes(path: Path) -> bool:
+    """Many programs write tabs between cells and never quote one, so that every line is a whole row."""
+    widths: set[int] = set()
+    unpaired = False
+    with path.open("rb") as file:
+        if not any(b'"' in chunk for chunk in iter(partial(file.read, 1 << 20), b"")):
+            return False
+        file.seek(0)
+        for line in iter(partial(file.readline, limits.ROW_BYTES), b""):
+            if line.strip() and (widths or b"\t" in line):
+                widths.add(line.count(b"\t"))
+                unpaired = unpaired or bool(b'"' in line and _UNPAIRED.search(line))
+    return unpaired and len(widths) == 1
 
 
 def _sniff(head: str) -> _Dialect:
@@ -92,7 +119,9 @@ def _sniff(head: str) -> _Dialect:
         # One column, unless a title stands above a table of numbers.
         body = "".join(lines[1:])
         decimal_commas = re.fullmatch(r"(?:-?[0-9.]+(?:,[0-9]+)?|\s)*+", body) and "," in body
-        if decimal_commas:
+        if "," in body and all(map(_GROUPED.fullmatch, lines[1:])) and not re.search(r"(?m)^-?0,", body):
+            separator = "\t"
+        elif decimal_commas:
             separator = ";"
         elif merits[separator][1] <= 0.5:
             separator = next((each for each in (",", *_SEPARATORS) if not merits[each][2]), ",")
@@ -100,7 +129,7 @@ def _sniff(head: str) -> _Dialect:
     return escaped if '\\"' in head and not dialect.is_sound(lines) and escaped.is_sound(lines) else dialect
 
 
-def _rows(path: Path, dialect: _Dialect) -> Iterator[tuple[int, grid.Row]]:
+def _rows(path: Path, dialect: _Dialect) -> Iterator[tuple[int, Row]]:
     """Forgives a stray quote within a line, but not one that swallows the lines after it."""
     record: list[str] = []
     ended = False
@@ -135,16 +164,10 @@ def _rows(path: Path, dialect: _Dialect) -> Iterator[tuple[int, grid.Row]]:
 
 def _read_strictly(store: Store, path: Path, dialect: _Dialect) -> bool:
     """Let the engine read the body, unless the file shows something that only Python's reader handles."""
-    with closing(_rows(path, dialect)) as rows:  # type: ignore[type-var]
-        head = list(itertools.islice(rows, grid.HEAD_ROWS + SAMPLE_ROWS))
-    layout = grid.find_layout([row for _, row in head[: grid.HEAD_ROWS]])
-    width, body = len(layout.headers), head[layout.body :]
-    ending = plain.tail(path, 4096).decode(errors="ignore").rstrip(BLANKS + ',;"').splitlines()[-1:]
-    last_label = next((cell for row in dialect.parse(ending) for cell in row if cell.strip()), "")
-    if width < 2 or not body or dialect.escape or grid.TOTAL.fullmatch(last_label.strip()):
+    table = None if dialect.escape or dialect.literal else rectangle(store, _excerpt(path, dialect))
+    if not table or not table.raw.sample or (width := len(table.raw.headers)) < 2:
         return False
-    limits.check_width(width)
-    skip = body[0][0] - 1
+    skip = table.first_row - 1
     if skip > 1:
         # The engine counts blank and quoted lines in its own way.
         with path.open(encoding="utf-8", newline="") as file:
@@ -160,7 +183,24 @@ def _read_strictly(store: Store, path: Path, dialect: _Dialect) -> bool:
         "strict_mode = true, compression = 'none', hive_partitioning = false, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}) WHERE {has_value})"
     )
-    sample = [row for _, row in body]
-    raw = Raw(layout.headers, sql, sample, typed_by_hand=True, prefers_comma=dialect.separator == ";")
-    store.add(raw, Label(notices=layout.notices))
+    store.add(replace(table.raw, source=sql), table.label)
     return True
+
+
+def _excerpt(path: Path, dialect: _Dialect) -> Page:
+    """The first rows, the last, and those where a total or another table may lie between them."""
+    with closing(_rows(path, dialect)) as rows:  # type: ignore[type-var]
+        head = list(itertools.islice(rows, SAMPLE_ROWS))
+        following = next(rows, None)
+    if following:
+        with path.open(encoding="utf-8", newline="") as file:
+            lines = [line.encode() for line in itertools.islice(file, following[0] - 1)]
+        width = len(following[1])
+        ending = b"\r\n" if lines[-1].endswith(b"\r\n") else b"\n"
+        blank, padded = (b"\n" + dialect.separator.encode() * count + ending for count in (0, width - 1))
+        signs = (blank, padded, b"\n" + lines[0], b"otal")
+        later = excerpt.later_rows(
+            path, sum(map(len, lines)), signs, partial(dialect.parse, strict=True), width
+        )
+        head += enumerate(later, following[0])
+    return Page(lambda: iter(head), prefers_comma=dialect.separator == ";", is_excerpt=bool(following))

@@ -138,7 +138,8 @@ class Entries:
             before = [stamp(each) for each in file.on_disk]
             self._contents[file.path] = self._cache.key("content", file.on_disk), before
         content, _ = self._contents[file.path]
-        return self._cache.key(repr((content, file.kind, file.member, file.encoding, file.verbatim)), [])
+        how = (file.kind, file.member, file.encoding, file.verbatim, file.directions.key)
+        return self._cache.key(repr((content, *how)), [])
 
     def _check_unchanged(self, file: DataFile) -> None:
         if [stamp(each) for each in file.on_disk] != self._contents[file.path][1]:

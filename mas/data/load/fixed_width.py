@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mas.data.load import delimited, grid, plain
+from mas.data.load import delimited, plain
+from mas.data.load.layout.page import Page, Row
+from mas.data.load.layout.tables import add_tables
 from mas.data.load.raw import Label
 from mas.data.load.store import Store
 
@@ -24,7 +26,7 @@ def read(store: Store, path: Path) -> None:
         delimited.read(store, path)
         return
     label = Label()
-    store.add(grid.read(store.engine, lambda: _rows(path, starts, label), label.notices), label)
+    add_tables(store, Page(lambda: _rows(path, starts, label)), label)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -75,7 +77,7 @@ def _fits(line: str, starts: Sequence[int]) -> bool:
     return not any(len(line[at - 1 : at + 1].replace(" ", "")) == 2 for at in starts[1:])
 
 
-def _rows(path: Path, starts: Sequence[int], label: Label) -> Iterator[tuple[int, grid.Row]]:
+def _rows(path: Path, starts: Sequence[int], label: Label) -> Iterator[tuple[int, Row]]:
     warning = "some lines do not keep to the columns, so they were split at runs of spaces"
     for number, line in _lines(path):
         if _fits(line, starts):

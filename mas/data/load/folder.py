@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from mas.data.load import formats, limits, listing, union
+from mas.data.load.directions import NO_DIRECTIONS, Directions
 from mas.data.load.entries import Entries, Entry, cause_of
 from mas.data.load.family import Family, Found, families
 from mas.data.load.listing import DataFile
@@ -24,7 +26,11 @@ _NO_TABLES = "not a kind of file that holds tables"
 
 
 def load(
-    path: Path, *, readable: Callable[[Path], object] = lambda _: False, encoding: Encodings = None
+    path: Path,
+    *,
+    readable: Callable[[Path], object] = lambda _: False,
+    encoding: Encodings = None,
+    directions: Directions = NO_DIRECTIONS,
 ) -> Sources:
     """Load a folder of data, or one file, through the cache. Safe to call from many threads and processes.
 
@@ -34,7 +40,7 @@ def load(
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a folder that may not be entered
         raise DataError(f"{path} does not exist.")
     with ExitStack() as cleanup:
-        loader = _Loader(path, Entries(cleanup), readable, encoding)
+        loader = _Loader(path, Entries(cleanup), readable, encoding, directions)
         for file in loader.files():
             loader.add(file)
         return loader.sources()
@@ -42,8 +48,14 @@ def load(
 
 class _Loader:
     def __init__(
-        self, path: Path, entries: Entries, readable: Callable[[Path], object], encoding: Encodings
+        self,
+        path: Path,
+        entries: Entries,
+        readable: Callable[[Path], object],
+        encoding: Encodings,
+        directions: Directions,
     ) -> None:
+        self._directions = directions
         self._path = path
         self._root = path if path.is_dir() else path.parent
         self._entries = entries
@@ -115,7 +127,7 @@ class _Loader:
     def _add_data(self, file: DataFile) -> None:
         limits.check_size(file.size, limits.FILE_BYTES, "one file")
         if file.size:
-            self._data.append(file)
+            self._data.append(replace(file, directions=self._directions.about(self._root / file.source)))
         else:
             self._skip(file.source, "the file is empty", "unread")
 
@@ -149,13 +161,22 @@ class _Loader:
             reason = " ".join(causes) or "It holds no CSV, JSON, SQLite, DuckDB, Parquet or Excel file."
             raise DataError(f"No table could be loaded from {self._path}. {reason}")
         names = self._names(found)
-        tables = [_stored(name, each.file.source, each.entry, each.place) for each, name in names.items()]
+        tables = [
+            _stored(
+                name,
+                each.file.source,
+                each.entry,
+                each.place,
+                totals_of=before if each.part.holds_totals else None,
+            )
+            for (each, name), before in zip(names.items(), [None, *names.values()], strict=False)
+        ]
         taken = {name.casefold() for name in names.values()}
-        for family in families(found, self._root.resolve().name):
+        for family in families([each for each in found if not each.part.suffix], self._root.resolve().name):
             tables += self._family(family, names, taken)
         members = {name for stored in tables for name in stored.table.members}
         for each, name in names.items():
-            if name != each.name and name not in members:
+            if name != each.name and not each.part.suffix and name not in members:
                 self._note(
                     each.file.source, f'several tables are called "{each.name}", so this one is "{name}"'
                 )
@@ -173,9 +194,17 @@ class _Loader:
         """A table of an archive or a rarer format gives way, since queries rely on the others' names."""
         names: dict[Found, str] = {}
         for yielding in (False, True):
-            own = [each for each in found if each.file.gives_way == yielding]
+            own = [each for each in found if each.file.gives_way == yielding and not each.part.suffix]
             wanted = [(each.name, each.file.source) for each in own]
             names |= zip(own, table_names(wanted, list(names.values())), strict=True)
+        taken = {name.casefold() for name in names.values()}
+        first = ""
+        for each in found:
+            if each.part.suffix:
+                names[each] = free_name(f"{first}_{each.part.suffix}", taken)
+                taken.add(names[each].casefold())
+            else:
+                first = names[each]
         return {each: names[each] for each in found}
 
     def _family(self, family: Family, names: dict[Found, str], taken: set[str]) -> list[StoredTable]:
@@ -198,7 +227,14 @@ class _Loader:
         self._notices.append(Notice(kind=kind, text=f"{text.rstrip('.')}.", sources=(source,)))
 
 
-def _stored(name: str, source: str, entry: Entry, place: int, members: tuple[str, ...] = ()) -> StoredTable:
+def _stored(
+    name: str,
+    source: str,
+    entry: Entry,
+    place: int,
+    members: tuple[str, ...] = (),
+    totals_of: str | None = None,
+) -> StoredTable:
     part = entry.manifest.parts[place]
     table = Table(
         name=name,
@@ -207,6 +243,9 @@ def _stored(name: str, source: str, entry: Entry, place: int, members: tuple[str
         rows=part.rows,
         columns=part.columns,
         members=members,
+        notes=part.notes,
+        layout=part.layout,
+        totals_of=totals_of,
     )
     return StoredTable(table, entry.database, part.stored_as)
 

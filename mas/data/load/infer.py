@@ -1,13 +1,23 @@
 """Chooses each column's spelling from the values seen so far."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from mas.data.load import dates, numbers
-from mas.data.load.value_format import BLANKS, BOOLEAN, EMPTY, MISSING, TEXT, Spelling
+from mas.data.load import amounts, dates, numbers
+from mas.data.load.value_format import (
+    BLANKS,
+    BOOLEAN,
+    EMPTY,
+    MISSING,
+    STATISTICAL_CODES,
+    TEXT,
+    Spelling,
+    Unit,
+)
 from mas.messages.data import NoticeKind
 
 T = TypeVar("T")
@@ -18,6 +28,11 @@ _UNIT = r"(?:[$€£¥₹%°][A-Z]?|USD|EUR|GBP|CNY|[万亿]?元|[万亿])"
 _AMOUNT = re.compile(rf"-?{_UNIT} ?-?[0-9][0-9,.]*|-?[0-9][0-9,.]*(?: ?{_UNIT}|\s[^\W\d]{{1,3}})")
 _SERIAL_DAY = re.compile(r"[2-5][0-9]{4}(?:\.[0-9]+)?")
 _DATE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:date|day|datum)$|^date[\W_]|_at$|日期")
+_VERSION = re.compile(r"[0-9]{1,4}(?:\.[0-9]{1,3}){0,2}")
+_VERSION_NAME = re.compile(r"(?i)(?:^|[\W_])(?:version|ver|release|firmware|chapter|clause|section)$|版本")
+_MINOR_VERSION = re.compile(r"[0-9]{1,2}\.[12]?[0-9]")
+_MEASURE_NAME = re.compile(r"(?i)price|amount|cost|rate|value|score|weight|total|fee|preis|betrag")
+_OFFSET = re.compile(r":[0-9.]+ ?([-+](?!00:?00$|00$)[0-9:]+)$")
 
 
 @dataclass
@@ -25,6 +40,7 @@ class ColumnStats:
     """What has been seen of one column."""
 
     declared_text: bool
+    name: str = ""
     values: Counter[str] = field(default_factory=Counter)
     missing: set[str] = field(default_factory=set)
     refuted: set[tuple[str, str]] = field(default_factory=set)
@@ -50,13 +66,21 @@ class ColumnStats:
 
 def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spelling]:
     """A column that can be read in two ways follows the columns that cannot."""
-    mark = _agreed(numbers.decimal_mark(column.values) for column in columns if not column.declared_text)
+    mark = _agreed(
+        numbers.decimal_mark(column.values) or amounts.decimal_mark(column.values)
+        for column in columns
+        if not column.declared_text
+    )
     first = _agreed(dates.order(column.values) for column in columns)
 
     def candidates(column: ColumnStats) -> Iterator[Spelling]:
         yield BOOLEAN
+        if _are_versions(column):
+            return
         if not column.declared_text:
             yield from numbers.spellings(column.values, mark, prefers_comma=prefers_comma)
+            yield from amounts.spellings(column.values, mark, prefers_comma=prefers_comma)
+            yield dates.DURATION
         yield from dates.spellings(column.values, first)
 
     def best(column: ColumnStats) -> Spelling:
@@ -66,6 +90,25 @@ def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spell
         return next((each for each in open_ if each.fits(column.values)), TEXT)
 
     return [best(column) for column in columns]
+
+
+def _are_versions(column: ColumnStats) -> bool:
+    """As numbers, 3.1 and 3.10 would be the same."""
+    values = column.values
+    if not all(map(_VERSION.fullmatch, values)):
+        return False
+    if _VERSION_NAME.search(column.name):
+        return any(re.search(r"\.[0-9]*[1-9]0+$|\..*\.", value) for value in values)
+    twins = any(f"{value}0" in values for value in values if not value.endswith("0"))
+    return twins and all(map(_MINOR_VERSION.fullmatch, values)) and not _MEASURE_NAME.search(column.name)
+
+
+def unit_of(column: ColumnStats, spelling: Spelling, stated: str | None) -> Unit:
+    """`stated` is the unit that the header gives."""
+    written = spelling.written
+    if not written and spelling.type != "VARCHAR" and column.missing & STATISTICAL_CODES:
+        written = "CAST({v} AS VARCHAR)"
+    return Unit(spelling.unit or stated, written)
 
 
 def _agreed(opinions: Iterable[T | None]) -> T | None:
@@ -84,6 +127,9 @@ def remarks(name: str, column: ColumnStats, spelling: Spelling) -> Iterator[tupl
         )
     if spelling is TEXT and (reason := _why_text(column)):
         yield "warning", reason
+    zones = filter(None, map(_OFFSET.search, column.values))
+    if spelling.type == "TIMESTAMPTZ" and (zone := next(zones, None)):
+        yield "warning", f"has times with the offset {zone[1]}, shifted to UTC; some may fall on another day"
     serial = spelling.type in ("BIGINT", "DOUBLE") and all(map(_SERIAL_DAY.fullmatch, column.values))
     if serial and _DATE_NAME.search(name):
         yield "warning", "holds numbers that may be spreadsheet dates, which count the days since 1899-12-30"
@@ -91,6 +137,10 @@ def remarks(name: str, column: ColumnStats, spelling: Spelling) -> Iterator[tupl
 
 def _why_text(column: ColumnStats) -> str | None:
     values = column.values
+    if _are_versions(column):
+        return "was left as text because it seems to hold versions, in which 3.1 is not 3.10"
+    if len(units := {amounts.unit(value) for value in itertools.islice(values, 200)}) > 1 and "" not in units:
+        return f"was left as text because it mixes the units {', '.join(sorted(units))}"
     if column.impossible and dates.is_date(column.impossible):
         return f'was left as text because "{column.impossible}" is not a real date'
     if any(map(_CODE.match, values)) and all(map(_NUMBER.fullmatch, values)):

@@ -54,6 +54,7 @@ def storing(engine: LoadEngine, source_bytes: int) -> Iterator[Store]:
 
 def read(store: Store, file: DataFile) -> None:
     store.encoding, store.verbatim = file.encoding, file.verbatim
+    store.directions = file.directions
     path = listing.unpack(file.path, file.member, store.engine.scratch()) if file.member else file.path
     kind = file.kind
     if kind == "workbook" and file.source.lower().endswith(".xls") and not formats.is_workbook(path):

@@ -19,5 +19,5 @@ def read(store: Store, path: Path) -> None:
             return
     limits.check_size(size, limits.PARSED_BYTES, "JSON that is not a plain list of regular records")
     found = list(records.values(path.read_bytes().decode()))
-    for raw, label in records.tables(store.engine, found[0] if len(found) == 1 else found):
+    for raw, label in records.tables(store, found[0] if len(found) == 1 else found):
         store.add(raw, label)

@@ -13,6 +13,8 @@ PACKING = 200
 """Past `PARSED_BYTES`, an archive may unpack to this many times its size."""
 ROW_BYTES = 32 << 20
 COLUMNS = 5_000
+SPARSE_CELLS = 5_000_000
+"""The area of a sheet in which nearly every cell is empty."""
 NESTING = 64
 VIEW_SECONDS = 60.0
 ENGINE_MEMORY = "1GB"

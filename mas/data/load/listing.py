@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from mas.data.load import formats, limits
+from mas.data.load.directions import NO_DIRECTIONS, Directions
 from mas.errors import DataError
 
 _CLUTTER = {
@@ -37,6 +38,7 @@ class DataFile:
     encoding: str | None = None
     verbatim: tuple[str, ...] = ()
     """Columns to keep as they are written, so that a family can type them together."""
+    directions: Directions = NO_DIRECTIONS
 
     @property
     def gives_way(self) -> bool:

@@ -2,6 +2,7 @@
 
 from mas.messages.base import Value
 from mas.messages.data import Column, Notice
+from mas.messages.layouts import Layout
 
 
 class Reference(Value):
@@ -28,6 +29,12 @@ class Part(Value):
     guessed: tuple[str, ...] = ()
     """Columns whose values could be read in another way, which its family may settle."""
     prefers_comma: bool = False
+    notes: tuple[str, ...] = ()
+    layout: Layout | None = None
+    suffix: str | None = None
+    """Ends the name of any but the first table of a page."""
+    holds_totals: bool = False
+    """Its rows sum up the part before it."""
 
 
 class Manifest(Value):

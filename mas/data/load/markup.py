@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mas.data.load import fixed_width, grid, limits, plain, records
+from mas.data.load import fixed_width, limits, plain, records
+from mas.data.load.layout.page import Page, Row
+from mas.data.load.layout.tables import add_tables
 from mas.data.load.raw import Label
 from mas.data.load.store import Store
 from mas.errors import DataError
@@ -42,7 +44,7 @@ def read_export(store: Store, path: Path) -> None:
         for number, table in enumerate(tables, 1):
             label = Label(section=None if table is main else str(number))
             rows = [[table.caption], [], *table.rows] if table.caption else table.rows
-            store.add(grid.read(store.engine, partial(enumerate, rows, 1), label.notices), label)
+            add_tables(store, Page(partial(enumerate, rows, 1)), label)
 
 
 def read_xml(store: Store, path: Path) -> None:
@@ -107,10 +109,10 @@ def _record(element: "Element") -> object:
     return {**fields, "text" if "value" in fields else "value": text} if text else fields
 
 
-def _sheet_rows(sheet: "Element") -> Iterator[grid.Row]:
+def _sheet_rows(sheet: "Element") -> Iterator[Row]:
     """A sheet in the XML of Excel 2003, where a cell after a gap gives its own place."""
     for row in sheet.iter(f"{_SHEETS}Row"):
-        cells: grid.Row = []
+        cells: Row = []
         for cell in row.iter(f"{_SHEETS}Cell"):
             place = max(_number(cell, "Index") - 1, len(cells))
             limits.check_width(place + _number(cell, "MergeAcross"))
@@ -125,8 +127,8 @@ def _number(cell: "Element", attribute: str) -> int:
     return int(text[:9]) if text.isdecimal() else 0
 
 
-def _add_sheets(store: Store, sheets: dict[str, list[grid.Row]]) -> None:
+def _add_sheets(store: Store, sheets: dict[str, list[Row]]) -> None:
     filled = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
     for name, rows in filled.items():
         label = Label(section=name if len(filled) > 1 else None)
-        store.add(grid.read(store.engine, partial(enumerate, rows, 1), label.notices), label)
+        add_tables(store, Page(partial(enumerate, rows, 1), name), label)

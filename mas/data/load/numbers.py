@@ -37,7 +37,6 @@ _ROUNDED = Spelling(
 )
 _FULL_WIDTH = "０１２３４５６７８９．，－−"
 _NARROW = "0123456789.,--"
-_NARROWED = str.maketrans(_FULL_WIDTH, _NARROW)
 _EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -106,14 +105,3 @@ def _with_doubt(spelling: Spelling, example: str, chosen: Mark, proven: Mark | N
         return spelling
     reading = "the decimal mark" if chosen in example else "a thousands separator"
     return replace(spelling, notice=f'is ambiguous: the mark in "{example}" was taken for {reading}')
-
-
-def readings(text: str) -> list[float]:
-    """Every number that one cell may mean."""
-    found = [float(text)] if REAL.fits([text]) or INTEGER.fits([text]) else []
-    for mark, spelt in _FORMATTED.items():
-        if any(re.fullmatch(each.pattern, text) for each in spelt):
-            plain = text.translate(_NARROWED)
-            size = float(re.sub(f"[^-0-9eE{mark}]", "", plain).strip("-").replace(",", "."))
-            found.append(-size if plain[0] in "-(" or plain[-1] == "-" else size)
-    return found

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from mas.data.load import limits
 from mas.data.load.engine import LoadEngine
 from mas.data.load.manifest import Reference
+from mas.data.load.value_format import Unit
+from mas.messages.layouts import Layout
 
 Cells = Sequence[str | None]
 
@@ -36,6 +38,8 @@ class Raw:
     """Types for columns that turn out to hold no value."""
     prefers_comma: bool = False
     """The dialect suggests a country that writes decimal commas."""
+    units: dict[int, Unit] = field(default_factory=dict)
+    """As the header gives them, or a family's members."""
 
 
 @dataclass
@@ -51,6 +55,10 @@ class Label:
     """Those that can change an answer."""
     routine: list[str] = field(default_factory=list)
     """The other notices."""
+    notes: tuple[str, ...] = ()
+    layout: Layout | None = None
+    suffix: str | None = None
+    holds_totals: bool = False
 
 
 def stage(engine: LoadEngine, headers: Sequence[str], rows: Iterable[Cells]) -> Raw:

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from mas.data.load import grid, limits
+from mas.data.load import limits
 from mas.data.load.engine import LoadEngine
+from mas.data.load.layout.page import Page
+from mas.data.load.layout.tables import read_page
 from mas.data.load.raw import Cells, Label, Raw, stage
+from mas.data.load.store import Store
 from mas.errors import DataError
 
 
@@ -138,38 +141,37 @@ def left_out(keys: Iterable[str]) -> list[str]:
     return [f"the keys beside the records were not loaded: {', '.join(names[:10])}"] if names else []
 
 
-def tables(engine: LoadEngine, document: Any) -> Iterator[tuple[Raw, Label]]:
+def tables(store: Store, document: Any) -> Iterator[tuple[Raw, Label]]:
     if isinstance(document, list):
-        yield from _from_list(engine, document)
+        yield from _from_list(store, document)
     elif not isinstance(document, dict):
         return
     elif split := _split(document):
         key, records = split
         others = [each for each in document if each not in ("columns", key)]
-        yield from_records(engine, records), Label(own_name(document), notices=left_out(others))
+        yield from_records(store.engine, records), Label(own_name(document), notices=left_out(others))
     elif not _is_keyed(document) and (lists := dict(_record_lists(document, ()))):
         notices = left_out(key for key in document if key not in {path[0] for path in lists})
         for path, records in lists.items():
             label = Label(own_name(document)) if len(lists) == 1 else Label(section="_".join(path))
             label.notices, notices = notices, []
-            yield from_records(engine, records), label
+            yield from_records(store.engine, records), label
     else:
-        yield from_records(engine, _implied_records(document)), Label()
+        yield from_records(store.engine, _implied_records(document)), Label()
 
 
-def _from_list(engine: LoadEngine, items: list[Any]) -> Iterator[tuple[Raw, Label]]:
+def _from_list(store: Store, items: list[Any]) -> Iterator[tuple[Raw, Label]]:
     if items and all(isinstance(item, list) for item in items):
-        label = Label()
         rows = [[as_text(cell) or "" for cell in item] for item in items]
-        yield grid.read(engine, lambda: enumerate(rows, 1), label.notices), label
+        yield from read_page(store, Page(lambda: enumerate(rows, 1)), Label())
     elif wrapped := _wrapped(items):
         keys = (key for item in items if isinstance(item, dict) for key in item)
-        yield from_records(engine, wrapped), Label(notices=left_out(keys))
+        yield from_records(store.engine, wrapped), Label(notices=left_out(keys))
     elif items and all(isinstance(item, dict) and own_name(item) and "records" in item for item in items):
         for item in items:
-            yield from tables(engine, item)
+            yield from tables(store, item)
     else:
-        yield from_records(engine, items), Label()
+        yield from_records(store.engine, items), Label()
 
 
 def _wrapped(items: list[Any]) -> list[Any]:

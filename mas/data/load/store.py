@@ -1,6 +1,7 @@
 """The DuckDB file that one source file becomes."""
 
 from mas.data.load.convert import Conversion
+from mas.data.load.directions import NO_DIRECTIONS
 from mas.data.load.engine import LoadEngine
 from mas.data.load.manifest import Manifest, Part
 from mas.data.load.names import column_names, tidy
@@ -17,6 +18,7 @@ class Store:
         self.engine = engine
         self.encoding: str | None = None
         """What the settings say that the file's text is in."""
+        self.directions = NO_DIRECTIONS
         self.verbatim: tuple[str, ...] = ()
         """Columns that are not to be converted."""
         self.path = engine.scratch()
@@ -64,6 +66,10 @@ class Store:
         if label.descriptions:
             meanings = label.descriptions
             columns = tuple(c.model_copy(update={"description": meanings.get(c.name, "")}) for c in columns)
+        if conversion:
+            units = map(conversion.unit, (column.name for column in columns))
+            pairs = zip(columns, units, strict=True)
+            columns = tuple(c.model_copy(update=unit._asdict()) if any(unit) else c for c, unit in pairs)
         self._parts.append(
             Part(
                 stored_as=f"t{self._written}",
@@ -73,6 +79,10 @@ class Store:
                 rows=rows,
                 columns=columns,
                 references=label.references,
+                notes=label.notes,
+                layout=label.layout,
+                suffix=label.suffix,
+                holds_totals=label.holds_totals,
                 guessed=conversion.guessed if conversion else (),
                 prefers_comma=bool(conversion and conversion.raw.prefers_comma),
             )
@@ -83,7 +93,7 @@ class Store:
             self.note(where + notice)
         for notice in label.routine:
             self.note(where + notice, "routine")
-        for kind, notice in conversion.notices() if conversion else ():
+        for kind, notice in conversion.notices() if conversion and not label.holds_totals else ():
             self.note(where + notice, kind)
 
     def note(self, notice: str, kind: NoticeKind = "warning") -> None:

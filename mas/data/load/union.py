@@ -12,6 +12,7 @@ from mas.data.load.entries import Entries, Entry
 from mas.data.load.family import Family, Found
 from mas.data.load.manifest import Manifest
 from mas.data.load.names import numbered
+from mas.data.load.value_format import Unit
 from mas.data.sources import column_key
 from mas.data.sql.quoting import literal, quote
 from mas.messages.data import Column
@@ -55,6 +56,7 @@ def _columns(members: Sequence[Found]) -> list[_Shared]:
         guessed = {column.name in members[place].part.guessed for place, column in filled.items()}
         name = Counter(column.name for column in own.values()).most_common(1)[0][0]
         settled = True not in guessed or (guessed == {True} and len({c.type for c in filled.values()}) == 1)
+        settled = settled and len({column.unit for column in filled.values()} - {None}) < 2
         shared.append(_Shared(name, own, _type(list(filled.values())) if settled else None))
     return shared
 
@@ -135,12 +137,21 @@ def _build(
             [] if all(types) else engine.run(f"SELECT {disputed} FROM {source} LIMIT {SAMPLE_ROWS}"),
             typed_by_hand=True,
             native={index for index, kind in enumerate(types) if kind},
+            units={index: _unit(column) for index, column in enumerate(columns)},
             prefers_comma=all(member.part.prefers_comma for member in members),
         )
         meanings = {c.name: own.description for c in columns for own in c.owners.values() if own.description}
-        store.add(raw, Label(descriptions=meanings, notices=list(_warnings(members, columns))))
+        notes = tuple(note for note in members[0].part.notes if all(note in m.part.notes for m in members))
+        store.add(raw, Label(descriptions=meanings, notes=notes, notices=list(_warnings(members, columns))))
         engine.run("DROP TABLE pieces")
     return store.manifest(), store.path
+
+
+def _unit(column: _Shared) -> Unit:
+    units = [Unit(own.unit, own.written) for own in column.owners.values() if own.unit or own.written]
+    if len({each.unit for each in units}) != 1:
+        return Unit()
+    return Counter(units).most_common(1)[0][0]
 
 
 def _warnings(members: Sequence[Found], columns: Sequence[_Shared]) -> Iterator[str]:

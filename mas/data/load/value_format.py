@@ -3,10 +3,21 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 BLANKS = " \t\r\n\xa0\u3000"
 
-MISSING = frozenset(
+STATISTICAL_CODES = frozenset(
+    spelt
+    for word in (
+        *(":", "...", "…", "*", "**", "***", "---", "n.a", "n.d.", "n/d", "k.A.", "#SPILL!", "#CALC!", "#NV"),
+        *("(X)", "(D)", "(S)", "(NA)", "(N/A)", "[c]", "[x]", "[z]", "[u]"),
+    )
+    for spelt in (word, word.lower(), word.upper())
+)
+"""How published tables mark a figure that is unknown, withheld or does not apply."""
+
+MISSING = STATISTICAL_CODES | frozenset(
     spelt
     for word in (
         *("", "NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "Null", "(Null)", "None", "Nil", "Missing", r"\N"),
@@ -16,6 +27,13 @@ MISSING = frozenset(
     for spelt in (word, word.lower(), word.upper())
 )
 """What stands for NULL among numbers, dates and booleans. Among text, these are text."""
+
+
+class Unit(NamedTuple):
+    """The fields of a `Column` that its stored values do not show."""
+
+    unit: str | None = None
+    written: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,9 @@ class Spelling:
     notice: str = ""
     shortcut: str = ""
     """SQL that is cheaper than the pattern, and true only of values that match it."""
+    unit: str | None = None
+    written: str | None = None
+    """SQL that turns a converted value `{v}` back into text in this spelling."""
 
     def fits(self, values: Collection[str]) -> bool:
         return all(map(re.compile(self.pattern).fullmatch, values)) and (

@@ -10,6 +10,7 @@ from mas.config.settings import ImageSettings, Settings
 from mas.encoding import Encodings
 from mas.journal.file import Blobs
 from mas.messages.documents import Extracted
+from mas.messages.layouts import Recipe
 
 
 def is_database(location: object) -> bool:
@@ -40,6 +41,7 @@ class Access(NamedTuple):
     image_token: str | None = None
     added: tuple[Added, ...] = ()
     encoding: Encodings = None
+    layouts: tuple[Recipe, ...] = ()
 
     @classmethod
     def under(cls, settings: Settings, task: str, context: str, *, whole: bool = False) -> Self:
@@ -63,6 +65,7 @@ class Access(NamedTuple):
             images=images.model_copy(update={"folder": images.folder and images.folder.absolute()}),
             image_token=os.environ.get(images.token_env) or token,
             encoding=settings.encoding,
+            layouts=settings.layouts,
         )
 
     @property

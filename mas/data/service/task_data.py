@@ -14,6 +14,7 @@ from mas.data.backends.duckdb.engine import CORRUPT
 from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
+from mas.data.load.directions import Directions
 from mas.data.service.access import Access, Added
 from mas.data.sources import Sources, StoredTable
 from mas.data.sql.quoting import literal, quote
@@ -49,7 +50,10 @@ class TaskData:
             self._opened = [self._workspace(())]
 
     def _load(self, path: Path) -> None:
-        sources = load(path, readable=documents.kind_of, encoding=self._access.encoding)
+        directions = Directions(self._access.layouts, self._access.private)
+        sources = load(
+            path, readable=documents.kind_of, encoding=self._access.encoding, directions=directions
+        )
         if self._access.whole and sources.broken:
             raise DataError(sources.broken[0])
         self._folder = path if path.is_dir() else path.parent
