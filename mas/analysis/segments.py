@@ -80,14 +80,28 @@ def search(cube: Cube, *, ratio: bool) -> list[Pick]:
     picks: list[Pick] = []
     while len(picks) < MOST_SEGMENTS and 2 * left.sum() >= len(left):
         least = _MATERIAL * max((abs(pick.effect) for pick in picks), default=0)
-        if not (found := finder.best(left, least)):
+        if not (pick := finder.best(left, least)):
             break
-        pick, left = found
         picks.append(pick)
-    return [
+        left &= ~finder.cells_of(pick)
+    judged = [
         pick._replace(chance=min(later.chance for later in picks[number:]))
         for number, pick in enumerate(picks)
     ]
+    sure = [pick for pick in judged if pick.chance <= FALSE_ALARM]
+    return _refined(finder, sure) if len(sure) > 1 else judged
+
+
+def _refined(finder: "_Finder", picks: list[Pick]) -> list[Pick]:
+    """Each is picked again without the others. Where two causes overlap, the first pick was too wide."""
+    kept = list(picks)
+    for pick in picks:
+        others = [other for other in kept if other is not pick]
+        taken = [finder.cells_of(other) for other in others]
+        again = finder.best(~np.logical_or.reduce(taken), 0) if others else None
+        if again and again.chance <= FALSE_ALARM and again.values.items() > pick.values.items():
+            kept[kept.index(pick)] = again
+    return kept
 
 
 class _Finder:
@@ -96,7 +110,7 @@ class _Finder:
         self._ratio = ratio
         self._splits: dict[tuple[int, ...], _Split] = {}
 
-    def best(self, left: Mask, least: float) -> tuple[Pick, Mask] | None:
+    def best(self, left: Mask, least: float) -> Pick | None:
         sums = self._cube.sums * left
         positions = [n for n in range(len(self._cube.dimensions)) if not self._cube.marks_period(n)]
         searched = [*combinations(positions, 1), *combinations(positions, 2)]
@@ -129,7 +143,15 @@ class _Finder:
         cell = self._split(chosen.positions).example[chosen.segment]
         cube = self._cube
         values = {cube.dimensions[n]: cube.values[n][cube.codes[n][cell]] for n in chosen.positions}
-        return Pick(values, cube.contribution(left & ~rest, ratio=self._ratio), chosen.effect, chance), rest
+        return Pick(values, cube.contribution(left & ~rest, ratio=self._ratio), chosen.effect, chance)
+
+    def cells_of(self, pick: Pick) -> Mask:
+        cube = self._cube
+        places = {cube.dimensions.index(dimension): value for dimension, value in pick.values.items()}
+        found: Mask = np.logical_and.reduce(
+            [cube.codes[n] == cube.values[n].index(v) for n, v in places.items()]
+        )
+        return found
 
     def _strongest(self, positions: tuple[int, ...], sums: Floats, least: float) -> Iterator[_Candidate]:
         split = self._split(positions)

@@ -1,5 +1,7 @@
 """What analysis by code finds."""
 
+from typing import Literal
+
 from mas.messages.base import Cells, Value
 
 Segment = dict[str, str | None]
@@ -37,3 +39,52 @@ class Drivers(Value):
     caveats: tuple[str, ...] = ()
     sql: Cells[str]
     """Gives every figure: a row for the whole, one for each driver, and one for the rest."""
+
+
+LeadKind = Literal[
+    "drivers",
+    "trend",
+    "change_point",
+    "spike",
+    "seasonality",
+    "outlier",
+    "concentration",
+    "wording",
+    "difference",
+    "correlation",
+]
+
+
+class Lead(Value):
+    """A pattern that code looked for, and the query that shows it."""
+
+    key: str
+    """The same for the same test, with the same subject and direction, on other rows."""
+    kind: LeadKind
+    table: str
+    title: Cells[str]
+    """What was looked at, without the outcome."""
+    text: Cells[str]
+    """Its figures are references to the query's result. See `mas.messages.figures`."""
+    sql: Cells[str]
+    x: str
+    y: tuple[str, ...]
+    """The result's columns that a chart would show."""
+    effect: float
+    """From 0 to 1."""
+    chance: float
+    """Of so clear a pattern where there is none, before allowing for the other tests."""
+    caveats: tuple[str, ...] = ()
+
+
+class Leads(Value):
+    found: tuple[Lead, ...]
+    """Those that stand out from chance, allowing for the number of tests. The most telling is first."""
+    background: tuple[Lead, ...] = ()
+    """How the rows are spread over a column that the goal does not ask about. That is no finding."""
+    absent: tuple[Lead, ...]
+    """The tests nearest to the goal that showed nothing."""
+    tests: int
+    tables: tuple[str, ...]
+    skipped: tuple[str, ...] = ()
+    """What was not looked at, and why."""
