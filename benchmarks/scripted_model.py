@@ -158,8 +158,8 @@ def _solve(reference: Reference, shown: str, step: int) -> Json:
     if not unseen:
         return {"action": "submit", "code": reference.sql, "confidence": 0.8}
     if step < len(reference.tables):
-        return {"action": "tables", "code": reference.tables[step]}
-    return {"action": "give_up", "thought": f"I was never shown {', '.join(unseen)}."}
+        return {"action": "tables", "words": reference.tables[step]}
+    return {"action": "give_up", "reason": f"I was never shown {', '.join(unseen)}."}
 
 
 def application(script: Script, latency: float) -> web.Application:

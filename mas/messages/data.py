@@ -133,9 +133,20 @@ class Result(Value):
     blob: str | None = None
     """SHA-256 of the whole result as CSV, when it was kept."""
     guards: tuple[str, ...] = ()
-    """What the output guards changed."""
+    """What the repairs and the output guards changed."""
+    mended: bool = False
+    """The query as it was written failed or misled, and code repaired it."""
     remarks: Cells[str] = ""
     """Why a result is empty, or what a program printed."""
+
+
+class SavedTable(Value):
+    """An intermediate result that the solver named. It lasts for one attempt."""
+
+    name: str
+    sql: str
+    """Reads only tables of the data."""
+    repairs: tuple[str, ...] = ()
 
 
 class Probe(Value):
@@ -144,6 +155,8 @@ class Probe(Value):
     language: Literal["sql", "python"]
     code: str
     seen: Cells[str]
+    saved_as: str = ""
+    """The name by which later probes read its result."""
 
 
 class Flaw(Value):

@@ -28,7 +28,7 @@ def make_policies(
         policy = Policy(
             id=role,
             role=role,
-            effort=settings.effort or strategy.default_effort,
+            effort=settings.effort or ("low" if model.embedded else strategy.default_effort),
             team=settings.team,
             model=model,
             solo=settings.solo,

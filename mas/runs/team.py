@@ -78,6 +78,7 @@ async def connected_model(settings: Settings, watcher: Watcher) -> AsyncIterator
                 endpoint = cleanup.enter_context(server)
         gateway = await Gateway.connect(endpoint)
         cleanup.push_async_callback(gateway.close)
+        gateway.traits = gateway.traits.model_copy(update={"embedded": not settings.model.base_url})
         yield gateway
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from pydantic import TypeAdapter
 
 from mas.messages.base import Value
-from mas.messages.data import Catalog, Flaw, Result, Row, ValueMatch, Variant
+from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, ValueMatch, Variant
 from mas.messages.documents import DocumentText, Extracted
 from mas.tools.model import Completion, Prompt, Spend
 
@@ -63,12 +63,24 @@ class RunSql(Effect[Result]):
     widen: bool = False
     """Whether casts that lose digits become casts to DOUBLE."""
     mend: bool = False
+    saved: tuple[SavedTable, ...] = ()
+    save_as: str | None = None
+    """A name that must be free for the result."""
 
 
 class RunPython(Effect[Result]):
     returns = Result
     code: str
     keep: bool = False
+    saved: tuple[SavedTable, ...] = ()
+
+
+class ReadRaw(Effect[tuple[str, ...]]):
+    """Some lines or rows of a table's file, as they were saved."""
+
+    returns = tuple[str, ...]
+    name: str
+    start: int
 
 
 class Audit(Effect[tuple[Flaw, ...]]):
@@ -142,7 +154,7 @@ EFFECTS: dict[str, type[Effect[Any]]] = {
     kind.__name__: kind
     for kind in (
         *(AskModel, ReadBudget, ReadRows, Recall, Remember),
-        *(LoadCatalog, MatchValues, RunSql, RunPython, Audit, TryVariants),
+        *(LoadCatalog, MatchValues, RunSql, RunPython, ReadRaw, Audit, TryVariants),
         *(ReadDocument, AddTable, ResolvePictures, LoadPicture, ReadPicture, Transcribe),
     )
 }

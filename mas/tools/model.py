@@ -134,6 +134,8 @@ class ModelTraits(Value):
     grammars: bool = False
     blind: bool = False
     """Known to take no images."""
+    embedded: bool = _optional(False)
+    """It runs on this machine's processor, where every call takes long."""
     tools: bool = _optional(False)
     """The server has native tool calls, as far as is known before the first one."""
 

@@ -5,7 +5,11 @@ from mas.data.backends.duckdb import results
 from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.backends.postgres import PostgresWorkspace, dialect, profile, workspace
 from mas.data.errors import DescribedError
+from mas.data.sandbox import run_program, unavailable
+from mas.data.sandbox.fetching import fetch
 from mas.data.sources import Sources
+from mas.errors import QueryError
+from mas.messages.data import SavedTable
 from tests.postgres.conftest import CANARY
 
 SAME_IN_BOTH = """SELECT * FROM (VALUES
@@ -161,3 +165,29 @@ def test_profiling_reads_a_bounded_part_and_says_so(postgres, monkeypatch):
 def test_a_column_with_many_values_is_sifted_in_the_server(live_shop, monkeypatch):
     monkeypatch.setattr("mas.data.discovery.value_search.READ_WHOLE", 0)
     assert [match.value for match in live_shop.match_values("orders from sao paulo")] == ["São Paulo"]
+
+
+def test_a_program_works_on_what_its_queries_fetch(live_shop):
+    def run(code):
+        fetched = fetch(code, live_shop)
+        return run_program(code, {}, fetched=fetched, seconds=60, keep=True, confined=not unavailable())[0]
+
+    result = run("""
+query = "SELECT total, '007' AS code, '' AS blank, NULL::int AS gap, ARRAY[1] AS list FROM orders"
+rows = sql(query)
+result = (rows.total.sum(), rows.code[0], rows.blank[0], rows.gap.count(), len(table("customers")))
+""")
+    assert result.preview == (
+        ("175.1", "007", "", "0", str(live_shop.query("SELECT 1 FROM customers")[0].rows)),
+    )
+    assert set(result.sources) == {"orders", "customers"}
+    with pytest.raises(QueryError, match="plain text"):
+        run("result = sql('SELECT ' + str(1))")
+    with pytest.raises(QueryError, match="read-only"):
+        run("result = sql('DELETE FROM orders')")
+
+
+def test_a_saved_table_is_folded_into_a_postgres_query(live_shop):
+    saved = [SavedTable(name="everything", sql="SELECT * FROM orders")]
+    sql, _ = live_shop.standalone("SELECT count(*) FROM everything", saved)
+    assert live_shop.query(sql)[0].sources == ("orders",)

@@ -116,3 +116,23 @@ def test_a_misspelt_table_gets_the_nearest_names(workspace):
     tables, _ = workspace
     with pytest.raises(LookupError, match=r"no table 'ordrs'\. Nearest: Orders"):
         tables.sql("FROM ordrs")
+
+
+def test_a_program_can_list_the_tables_and_use_scipy_without_importing_it(run):
+    result, _ = run("result = (len(tables()), tables()[0], scipy.special.comb(4, 2))")
+    assert (result.preview, result.sources) == ((("3", "Orders", "6.0"),), ())
+
+
+@pytest.mark.slow
+def test_statsmodels_and_scikit_learn_work_under_confinement(run):
+    result, _ = run("""
+import statsmodels.formula.api as smf
+from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import cross_val_score
+line = pd.DataFrame({"x": range(20), "y": range(0, 60, 3)})
+scores = cross_val_score(RandomForestRegressor(5, n_jobs=-1), line[["x"]], line.y, cv=2, n_jobs=-1)
+groups = KMeans(2, random_state=0).fit_predict(line)
+result = (round(smf.ols("y ~ x", line).fit().params["x"], 6), len(scores), len(set(groups)))
+""")
+    assert (result.preview, result.remarks) == ((("3.0", "2", "2"),), "")

@@ -34,7 +34,7 @@ async def test_the_answer_is_the_whole_result_and_a_preview_states_the_true_coun
 
 
 async def test_an_empty_result_is_shown_with_its_diagnosis_before_it_is_submitted(tmp_path):
-    model = Scripted(executor=[submit("SELECT name FROM customers WHERE city = 'oslo'"), submit(RIGHT)])
+    model = Scripted(executor=[submit("SELECT name FROM customers WHERE city = 'Olso'"), submit(RIGHT)])
     await solve(tmp_path, model, effort="low")
     assert "Not submitted yet" in last_seen(model, 1)
     assert "Oslo" in last_seen(model, 1)
@@ -68,7 +68,7 @@ async def test_python_is_off_where_it_cannot_be_confined(tmp_path, monkeypatch):
     model = Scripted(executor=[{"action": "python", "code": "print(1)"}, submit(RIGHT)])
     await solve(tmp_path, model, effort="low")
     assert "- python:" not in model.seen_by("executor")
-    assert "action: Input should be" in last_seen(model, 1)
+    assert "no action 'python'" in last_seen(model, 1)
 
 
 async def test_a_column_that_neither_resolver_nor_planner_expects_is_dropped(tmp_path):
@@ -102,7 +102,7 @@ async def test_a_malformed_reply_is_repaired_and_prose_around_a_good_one_is_igno
     good = f'Sure!\n```json\n{{"action": "submit", "code": "{RIGHT}"}}\n```'
     model = Scripted(executor=["", {"action": "answer"}, good])
     ran = await solve(tmp_path, model, effort="low")
-    assert "action: Input should be" in last_seen(model, 2)
+    assert "no action 'answer'" in last_seen(model, 2)
     assert ran.prediction == ["revenue", "460"]
 
 

@@ -22,7 +22,7 @@ def kept(workspace, sql):
 def test_a_preview_is_short_but_states_the_true_row_count(shop):
     result, content = shop.query("SELECT range AS n, repeat('x', 5000) AS long FROM range(100)")
     assert (result.rows, len(result.preview), content, result.blob) == (100, 20, None, None)
-    assert result.preview[3] == ("3", "x" * 199 + "…")
+    assert result.preview[3] == ("3", "x" * 299 + "…")
     assert (result.columns, result.types) == (("n", "long"), ("BIGINT", "VARCHAR"))
 
 

@@ -3,7 +3,7 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -18,14 +18,14 @@ from mas.data.errors import DescribedError, EngineError
 from mas.data.policy.firewall import UnknownTable
 from mas.data.policy.house_rules import Rules
 from mas.data.repair import dispatch, silent_pitfalls
-from mas.data.sql import output_guards
+from mas.data.sql import output_guards, saved_tables
 from mas.data.sql.as_written import with_written_text
 from mas.data.sql.cursor import C
 from mas.data.sql.dialect import Dialect, speaking
 from mas.data.sql.scopes import Tables
 from mas.data.sql.syntax import Fix, Query, Unparsed
 from mas.errors import QueryError
-from mas.messages.data import Catalog, Flaw, Result, ValueMatch, Variant
+from mas.messages.data import Catalog, Flaw, Result, SavedTable, ValueMatch, Variant
 from mas.words import clip
 
 PROBE_SECONDS = 5
@@ -57,6 +57,11 @@ class Queryable(Protocol):
         `keep` also returns the whole result as CSV. `columns` and `widen` switch on the output guards.
         With `mend`, fixes that leave no choice are applied instead of reported.
         """
+
+    def standalone(
+        self, sql: str, saved: Sequence[SavedTable], save_as: str | None = None
+    ) -> tuple[str, list[SavedTable]]:
+        """The query with the saved tables that it reads folded in, and those tables."""
 
     def match_values(self, question: str) -> tuple[ValueMatch, ...]:
         """The cells that the question's words name, best first."""
@@ -140,9 +145,18 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
                 if not (fix and fix.sql):
                     notes = (*dict.fromkeys(mended), *result.guards)
                     remarks = "\n".join(fix.advice for fix in fixes)
-                    return result.model_copy(update={"guards": notes, "remarks": remarks}), content
+                    facts = {"guards": notes, "mended": bool(mended), "remarks": remarks}
+                    return result.model_copy(update=facts), content
             sql = fix.sql
             mended.append(f"Mended: {fix.advice}")
+
+    def standalone(
+        self, sql: str, saved: Sequence[SavedTable], save_as: str | None = None
+    ) -> tuple[str, list[SavedTable]]:
+        with speaking(self._dialect):
+            if save_as is not None:
+                saved_tables.check_name(save_as, self._tables)
+            return saved_tables.in_query(sql, saved)
 
     def match_values(self, question: str) -> tuple[ValueMatch, ...]:
         tables = tuple(self._profiled().values())
@@ -206,7 +220,7 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         with self._probe(self._tables) as probe:
             for absent in filters.absent(probe, query) if mend else ():
                 if absent.mended:
-                    return [Fix(f"Spell the value as {absent.place} does.", absent.mended)]
+                    return [Fix(absent.describe(probe) + " Write it as the data does.", absent.mended)]
             found += silent_pitfalls.misleading(probe, query, result)
             # An aggregate over no rows gives one row of zeros and NULLs.
             if result.rows <= 1 and all(cell in (None, "0", "0.0") for row in result.preview for cell in row):

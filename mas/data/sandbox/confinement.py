@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mas.data.sandbox.child import landlock, seccomp
 
-PACKAGES = ("pandas", "numpy", "scipy", "pyarrow", "duckdb", "dateutil", "six")
+PACKAGES = ("pandas", "numpy", "scipy", "statsmodels", "sklearn", "pyarrow", "duckdb", "dateutil", "six")
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 
 LINUX_FILES = (
@@ -20,6 +20,8 @@ LINUX_FILES = (
     *("/usr/share/zoneinfo", "/dev/urandom"),
     # DuckDB and Arrow size themselves by these.
     *("/proc/cpuinfo", "/proc/self/cgroup", "/sys/devices/system/cpu", "/sys/fs/cgroup"),
+    # scikit-learn looks up the thread pools of the libraries that are loaded.
+    "/proc/self/maps",
 )
 MACOS_FILES = (
     *("/System/Library", "/System/Volumes/Preboot/Cryptexes", "/usr/lib", "/private/var/db/dyld"),
@@ -91,6 +93,8 @@ def environment(scratch: Path) -> dict[str, str]:
         # Thread pools and allocators reserve address space by the core, and it counts against the limit.
         "OPENBLAS_NUM_THREADS": "1",
         "OMP_NUM_THREADS": "1",
+        "LOKY_MAX_CPU_COUNT": "1",
+        "JOBLIB_MULTIPROCESSING": "0",
         "MALLOC_ARENA_MAX": "2",
         "ARROW_DEFAULT_MEMORY_POOL": "system",
     }

@@ -15,7 +15,8 @@ from pydantic import BaseModel, ValidationError
 
 from mas.data.backends.duckdb.results import from_parquet
 from mas.data.sandbox import confinement
-from mas.data.sandbox.child.job import REPORT, RESULT, Job
+from mas.data.sandbox.child.job import REPORT, RESULT, Database, Job, Rows
+from mas.data.sandbox.fetching import Fetched
 from mas.data.sandbox.process import MB, START_SECONDS, Ending, Limits, supervise
 from mas.errors import QueryError
 from mas.messages.data import Result
@@ -35,6 +36,7 @@ def run_program(
     code: str,
     tables: dict[str, tuple[Path, str]],
     *,
+    fetched: Fetched | None = None,
     seconds: float,
     keep: bool,
     confined: bool = True,
@@ -42,7 +44,8 @@ def run_program(
 ) -> tuple[Result, bytes | None]:
     """Run `code`, and describe the table that it leaves in `result`; with `keep`, also return it as CSV.
 
-    `tables` maps a workspace name to a DuckDB file and the table's name in it. Blocks, and is thread-safe.
+    `tables` maps a workspace name to a DuckDB file and the table's name in it. For a live database,
+    `fetched` takes their place. Blocks, and is thread-safe.
     Every failure is a `QueryError`. Without `confined`, only the limits and the clean environment remain.
     """
     if confined and (reason := confinement.unavailable()):
@@ -54,13 +57,17 @@ def run_program(
             private = folder.resolve()
             scratch = private / "scratch"
             scratch.mkdir()
+            database = _hand_over(fetched, private) if fetched else None
+            if database:
+                databases |= {rows["file"] for rows in database["fetched"].values()}
             readable = confinement.readable(sorted(databases)) if confined else None
-            ending = _execute(code, located, scratch, readable, seconds, stop or Event())
+            ending = _execute(code, located, database, scratch, readable, seconds, stop or Event())
             report = _Report(error=ending.fault) if ending.fault else _report(scratch)
             printed = _without_paths(ending.printed, scratch, databases)
             if report.error:
                 raise _failure(_without_paths(report.error, scratch, databases), printed)
-            sources = tuple(name for name in tables if name in report.sources)
+            names = fetched.tables if fetched else tables
+            sources = tuple(name for name in names if name in report.sources)
             if report.answered:
                 # The readers of Parquet open by name, so they get a copy that the program never could reach.
                 (private / RESULT).write_bytes(_take(scratch / RESULT, LIMITS.disk))
@@ -75,9 +82,24 @@ def run_program(
     return empty, None
 
 
+def _hand_over(fetched: Fetched, folder: Path) -> Database:
+    database = Database(tables=list(fetched.tables), fetched={})
+    for number, (request, (result, content)) in enumerate(fetched.results.items()):
+        file = folder / f"fetched-{number}.csv"
+        file.write_bytes(content)
+        database["fetched"][request] = Rows(
+            file=str(file),
+            columns=list(result.columns),
+            types=list(result.types),
+            sources=list(result.sources),
+        )
+    return database
+
+
 def _execute(
     code: str,
     tables: dict[str, tuple[str, str]],
+    database: Database | None,
     scratch: Path,
     readable: list[str] | None,
     seconds: float,
@@ -86,6 +108,7 @@ def _execute(
     job = Job(
         code=code,
         tables=tables,
+        database=database,
         parent=os.getpid(),
         packages=list(confinement.package_folders()),
         readable=readable if sys.platform == "linux" else None,

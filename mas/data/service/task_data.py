@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,13 +16,15 @@ from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
 from mas.data.load.directions import Directions
+from mas.data.service import raw_files
 from mas.data.service.access import Access, Added
 from mas.data.sources import Sources, StoredTable
+from mas.data.sql import saved_tables
 from mas.data.sql.quoting import literal, quote
 from mas.encoding import configured
 from mas.errors import DataError, QueryError
 from mas.journal.rows import read_rows
-from mas.messages.data import Catalog, Row
+from mas.messages.data import Catalog, Result, Row, SavedTable
 from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
 from mas.tools import effects as e
 
@@ -117,20 +120,23 @@ class TaskData:
             case e.MatchValues(text=text):
                 return self.workspace.match_values(text), None
             case e.RunSql():
-                result, content = self.workspace.query(**dict(effect))
-                return result, content
+                return self._query(effect)
             case e.Audit(sql=sql):
                 return self.workspace.audit(sql), None
             case e.TryVariants(sql=sql):
                 return self.workspace.variants(sql), None
-            case e.RunPython(code=code, keep=keep):
+            case e.RunPython():
                 try:
-                    return self._run_program(code, keep)
+                    return self._program(effect)
                 except QueryError as error:
                     if not CORRUPT.search(str(error)):
                         raise
                 self.workspace.repair()
-                return self._run_program(code, keep)
+                return self._program(effect)
+            case e.ReadRaw(name=name, start=start):
+                source = self._source_of(name)
+                encoding = configured(self._access.encoding, source)
+                return raw_files.read_raw(self._folder / source, start, encoding), None
             case e.ReadDocument(source=source):
                 encoding = configured(self._access.encoding, source)
                 return _text(source, documents.read(self._file(source), encoding)), None
@@ -150,12 +156,40 @@ class TaskData:
         for workspace in self._opened:
             workspace.close()
 
-    def _run_program(self, code: str, keep: bool) -> tuple[Any, bytes | None]:
-        from mas.data.sandbox import run_program
+    def _query(self, effect: e.RunSql) -> tuple[Result, bytes | None]:
+        sql, used = self.workspace.standalone(effect.sql, effect.saved, effect.save_as)
+        result, content = self.workspace.query(
+            sql, keep=effect.keep, columns=effect.columns, widen=effect.widen, mend=effect.mend
+        )
+        return _with_repairs(result, used), content
 
-        seconds, confined = self._access.query_seconds, self._access.confined
-        files = self.workspace.files()
-        return run_program(code, files, seconds=seconds, keep=keep, confined=confined, stop=self._closed)
+    def _program(self, effect: e.RunPython) -> tuple[Result, bytes | None]:
+        from mas.data.sandbox import run_program
+        from mas.data.sandbox.fetching import fetch
+
+        code, used = saved_tables.in_program(effect.code, effect.saved)
+        live = self._access.is_database
+        result, content = run_program(
+            code,
+            {} if live else self.workspace.files(),
+            fetched=fetch(code, self.workspace) if live else None,
+            seconds=self._access.query_seconds,
+            keep=effect.keep,
+            confined=self._access.confined,
+            stop=self._closed,
+        )
+        return _with_repairs(result, used), content
+
+    def _source_of(self, name: str) -> str:
+        """The file of a table, by either one's name. No other file can be named."""
+        if self._access.rules.tables or self._access.rules.no_select_star:
+            raise QueryError("House rules can be checked only in SQL, so raw files are closed.")
+        for stored in self._sources.tables:
+            if name.lower() in (stored.table.name.lower(), stored.table.source.lower()):
+                if (self._folder / stored.table.source).is_file():
+                    return stored.table.source
+                raise DataError(f"{stored.table.name} comes from several files. Name one of their tables.")
+        raise DataError(f"No table that was loaded from a file is named {name!r}.")
 
     def _file(self, source: str) -> Path:
         if source not in self._documents:
@@ -199,6 +233,12 @@ class TaskData:
                 f"No cell holds {min(unconfirmed)!r}. Select the paths or URLs just as a table has them."
             )
         return references
+
+
+def _with_repairs(result: Result, used: Iterable[SavedTable]) -> Result:
+    """A repair to a saved table is a repair to whatever is computed from it."""
+    repairs = [repair for table in used for repair in table.repairs]
+    return result.model_copy(update={"guards": tuple(dict.fromkeys([*repairs, *result.guards]))})
 
 
 @lru_cache(4096)

@@ -17,6 +17,9 @@ MAX_ROWS = 5_000_000
 MAX_BYTES = 256 * 2**20
 PREVIEW_ROWS = 20
 PREVIEW_CHARS = 200
+WHOLE_ROWS = 100
+WHOLE_CHARS = 12_000
+"""A result within both of these is previewed whole."""
 _PARQUET_SECONDS = 60
 _FLOATS = ("FLOAT", "DOUBLE")
 _ANY_LENGTH = re.compile(r"^(?:VARCHAR|BLOB|JSON|BIT|VARIANT|STRUCT|MAP|UNION)|]$")
@@ -63,8 +66,12 @@ def collect(
     sizes = [f"coalesce(sum(strlen({text})), 0)" for text in texts]
     [totals] = cursor.rows(f"SELECT {', '.join(missing + sizes)} FROM {held}")
     check_size(rows, sum(totals[len(names) :]) + rows * len(names))
-    shown = ", ".join(f"left({text}, {PREVIEW_CHARS + 1})" for text in texts)
-    preview = cursor.rows(f"SELECT {shown} FROM (FROM {held} LIMIT {PREVIEW_ROWS})")
+    small = rows <= WHOLE_ROWS and sum(totals[len(names) :]) <= WHOLE_CHARS
+    length = (
+        WHOLE_CHARS if small else max(PREVIEW_CHARS, WHOLE_CHARS // (min(rows, PREVIEW_ROWS) * len(names)))
+    )
+    shown = ", ".join(f"left({text}, {length + 1})" for text in texts)
+    preview = cursor.rows(f"SELECT {shown} FROM (FROM {held} LIMIT {rows if small else PREVIEW_ROWS})")
     content = _csv(cursor, held, names, texts) if keep else None
     result = Result(
         language="sql",
@@ -72,7 +79,7 @@ def collect(
         columns=names,
         types=types,
         rows=rows,
-        preview=tuple(tuple(cell and clip(cell, PREVIEW_CHARS) for cell in row) for row in preview),
+        preview=tuple(tuple(cell and clip(cell, length) for cell in row) for row in preview),
         nulls=totals[: len(names)],
         signature=_signature(cursor, held, list(map(_comparable, columns, types))),
         blob=None if content is None else hashlib.sha256(content).hexdigest(),

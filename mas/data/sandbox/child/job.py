@@ -9,10 +9,27 @@ REPORT = "mas-report.json"
 RESULT = "mas-result.parquet"
 
 
+class Rows(TypedDict):
+    """What a query to a live database returned."""
+
+    file: str
+    """As CSV."""
+    columns: list[str]
+    types: list[str]
+    sources: list[str]
+
+
+class Database(TypedDict):
+    tables: list[str]
+    fetched: dict[str, Rows]
+    """By the argument of `sql` or `table` that asks for them."""
+
+
 class Job(TypedDict):
     code: str
     tables: dict[str, tuple[str, str]]
     """Workspace name -> the database file and the table's name in it."""
+    database: Database | None
     parent: int
     packages: list[str]
     readable: list[str] | None

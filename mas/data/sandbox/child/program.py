@@ -8,7 +8,7 @@ from typing import Any
 
 from .frames import write_result
 from .job import READY, RESULT, Job
-from .tables import Tables
+from .tables import DatabaseTables, Tables
 
 FILENAME = "<program>"
 SANDBOXED = "A program has no network, subprocesses or outside files: read data with table() or sql()."
@@ -17,13 +17,15 @@ SANDBOXED = "A program has no network, subprocesses or outside files: read data 
 def run(job: Job, scratch: Path) -> dict[str, object]:
     import numpy as np
     import pandas as pd
+    import scipy  # loads each of its parts when it is first used
 
     warnings.showwarning = lambda message, category, *_: print(f"{category.__name__}: {message}")
     pd.set_option("display.width", 200, "display.max_columns", 50)
     np.set_printoptions(legacy="1.25")  # prints 0.5 rather than np.float64(0.5)
     names: dict[str, Any] = {"__name__": "__main__", "pd": pd, "np": np}
-    tables = Tables(job["tables"], names, memory=job["memory"] // 2)
-    names |= {"table": tables.table, "sql": tables.sql}
+    database, memory = job["database"], job["memory"] // 2
+    tables = DatabaseTables(database, names, memory) if database else Tables(job["tables"], names, memory)
+    names |= {"scipy": scipy, "tables": tables.names, "table": tables.table, "sql": tables.sql}
 
     os.write(1, READY)
     try:
@@ -61,7 +63,7 @@ def _explain(error: BaseException, code: str) -> str:
     if isinstance(error, MemoryError):
         parts.append("The program passed its memory limit. Filter or aggregate with sql() first.")
     elif isinstance(error, ModuleNotFoundError):
-        parts.append("Use pandas, numpy, scipy and the standard library.")
+        parts.append("Use pandas, numpy, scipy, statsmodels, sklearn and the standard library.")
     elif isinstance(error, OSError):
         parts.append(SANDBOXED)
     return "\n".join(parts)

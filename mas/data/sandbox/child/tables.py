@@ -1,4 +1,4 @@
-"""The program's way to the workspace: `table(name)` and `sql(query)`."""
+"""The program's way to the workspace: `tables()`, `table(name)` and `sql(query)`."""
 
 from __future__ import annotations
 
@@ -11,10 +11,14 @@ if TYPE_CHECKING:
     import duckdb
     import pandas as pd
 
+    from .job import Database
+
 # A CTE that filters the table of its own name looks circular until that table is open.
 MISSING_TABLE = re.compile(
     r'\w+ Error: (?:Table with name|Circular reference to CTE) "?(.+?)(?:"? does not|",)'
 )
+TYPED = re.compile(r"(?:\w*INT|INTEGER|INTERVAL|FLOAT|DOUBLE|DECIMAL|BOOLEAN|DATE|TIME\w*)\b(?!.*\])")
+"""A database's types that DuckDB has too. Arrays and all the rest travel as text."""
 
 
 class Tables:
@@ -28,7 +32,14 @@ class Tables:
         self._memory = memory
         self._attached: dict[str, str] = {}
 
+    def names(self) -> list[str]:
+        return list(self._names.values())
+
     def table(self, name: str) -> pd.DataFrame:
+        import pandas as pd
+
+        if str(name).casefold() not in self._names and isinstance(self._variables.get(name), pd.DataFrame):
+            return self._variables[name].copy()
         name = self._find(str(name))
         self._open(name)
         return self._engine.execute(f"FROM {_quoted(name)}").df()
@@ -68,7 +79,7 @@ class Tables:
 
     def _find(self, name: str) -> str:
         if name.casefold() not in self._names:
-            nearest = difflib.get_close_matches(name, self._tables, n=5, cutoff=0)
+            nearest = difflib.get_close_matches(name, self.names(), n=5, cutoff=0)
             raise LookupError(f"There is no table {name!r}. Nearest: {', '.join(nearest) or 'none'}.")
         return self._names[name.casefold()]
 
@@ -99,6 +110,35 @@ class Tables:
         )
         connection.execute("SET enable_progress_bar = false")
         return connection
+
+
+class DatabaseTables(Tables):
+    """A live database, of which the program has only the results that were fetched for it."""
+
+    def __init__(self, database: Database, variables: dict[str, Any], memory: int) -> None:
+        super().__init__({}, variables, memory)
+        self._names = {name.casefold(): name for name in database["tables"]}
+        self._fetched = database["fetched"]
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.sql(name) if str(name).casefold() in self._names else super().table(name)
+
+    def sql(self, query: str) -> pd.DataFrame:
+        if query not in self._fetched:
+            raise LookupError(
+                "A database is read before the program starts, so write each query or table name out as "
+                "plain text. It cannot be built while the program runs."
+            )
+        rows = self._fetched[query]
+        self.read.update(rows["sources"])
+        types = {f"c{i}": kind if TYPED.match(kind) else "VARCHAR" for i, kind in enumerate(rows["types"])}
+        # The CSV writes a lone NULL as "", which elsewhere is empty text.
+        frame = self._engine.execute(
+            "FROM read_csv(?, columns = ?, header = true, auto_detect = false, allow_quoted_nulls = ?, "
+            "max_line_size = 16777216)",
+            [rows["file"], types, len(types) == 1],
+        ).df()
+        return frame.set_axis(rows["columns"], axis="columns")
 
 
 def _quoted(name: str) -> str:

@@ -1,0 +1,55 @@
+"""What the executor remembers of one attempt."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from mas.agents.prompting.tool_calls import tool_result
+from mas.messages.base import Cells, Value
+from mas.messages.data import Probe, SavedTable
+from mas.tools.model import Chat, ToolCall
+
+
+class Code(Value):
+    language: Literal["sql", "python"]
+    text: str
+    unmended: bool = False
+
+    @property
+    def key(self) -> str:
+        """The same for code that differs only in spacing."""
+        return " ".join(self.text.rstrip("; \n").split())
+
+
+class Work(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    left: int
+    """Replies that the model may still give."""
+    taken: int = 0
+    chat: Cells[list[Chat]] = []
+    pending: list[ToolCall] = []
+    """The calls of the latest reply that have no result yet."""
+    probes: list[Probe] = []
+    saved: list[SavedTable] = []
+    last: Code | None = None
+    """The latest code that gave a table."""
+    error: Cells[str] = ""
+    """Of the latest code, if it failed."""
+    sent: list[str] = []
+    """The keys of the calls so far."""
+    failed: list[str] = []
+    """The keys of code that failed."""
+    mended: list[str] = []
+    """The keys of code whose repairs the model has seen."""
+    held: list[str] = []
+    """The keys of code whose submission was held back once."""
+    repeats: int = 0
+    """How many replies in a row have held nothing new."""
+
+    def answer(self, text: str) -> None:
+        """Give the first pending call its result."""
+        self.chat.append(tool_result(self.pending.pop(0).id, text))
+
+    def tell(self, text: str) -> None:
+        self.chat.append(Chat(role="user", content=text))
