@@ -52,7 +52,7 @@ async def test_native_calls_are_each_answered_by_a_tool_message(tmp_path):
     model.traits = model.traits.model_copy(update={"tools": True})
     ran = await solve(tmp_path, model, solo=True)
     results = model.prompts["executor"][1].messages[-2:]
-    assert [(r.role, r.call_id, r.content[-2:]) for r in results] == [
+    assert [(r.role, r.call_id, r.content.splitlines()[2]) for r in results] == [
         ("tool", "call_0", "41"),
         ("tool", "call_1", "42"),
     ]

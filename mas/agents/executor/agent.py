@@ -94,15 +94,13 @@ class Executor(Agent):
     async def _choose(self, attempt: Attempt) -> None:
         """Ask the model for its next calls. Raises ToolFailure."""
         work, assignment = attempt.work, attempt.assignment
-        if work.repeats:
-            work.tell(f"You have done that before. Try something else for: {assignment.brief.question}")
-        if work.left == 1:
-            work.tell("This is your last step: submit your best answer.")
+        if hint := prompt.next_step(work, assignment.brief.question):
+            work.hint(hint)
         choice = await choose(
             attempt.turn,
             self.policy,
             prompt.job(self.policy.effort, assignment.brief),
-            prompt.sections(assignment),
+            prompt.sections(assignment, cited=self.policy.deliberates),
             [tool for tool in TOOLS if tool.is_open(self.policy, assignment.brief)],
             history=prompt.history(work.chat, self.policy.model.window // 3),
             # A model that is stuck gives the same reply for as long as it is asked for its likeliest one.

@@ -1,7 +1,9 @@
 """What the executor is told, and how its steps so far are shown to it."""
 
+import re
 from collections.abc import Sequence
 
+from mas.agents.executor.work import Work
 from mas.agents.prompting.sections import CONVENTIONS, Section, brief_sections, show_objections, show_plan
 from mas.messages.base import Effort
 from mas.messages.findings import Brief
@@ -23,6 +25,7 @@ _DIALECT_NOTES = {
 _KEEP_FILTERS = (
     "- If a condition of the question matches nothing, the answer is empty. Never drop the condition."
 )
+_LABEL = re.compile(r"(?m)^\[[A-Z]\d+\] ")
 _OLD_RESULT_CHARS = 300
 
 
@@ -31,11 +34,14 @@ def job(effort: Effort, brief: Brief) -> str:
     return "\n".join(lines)
 
 
-def sections(assignment: Assignment) -> list[Section]:
+def sections(assignment: Assignment, *, cited: bool) -> list[Section]:
     """Even attempts work without the others' views, so that agreement between attempts means something."""
     brief = assignment.brief
     unaided = assignment.attempt % 2 == 0 and not assignment.voted
     *evidence, question = brief_sections(brief, reading=not unaided)
+    if not cited:
+        # A mid-sized model takes the label of a finding, such as [J1], for a table.
+        evidence = [section._replace(text=_LABEL.sub("", section.text)) for section in evidence]
     more = f"{brief.more_rules} more passages can be searched with the rules action."
     plan = "" if unaided else show_plan(assignment.plan)
     return [
@@ -46,6 +52,19 @@ def sections(assignment: Assignment) -> list[Section]:
         Section("A colleague's plan; depart from it where the question or the data say otherwise", plan, 2),
         Section("Open objections to the plan", show_objections(assignment.cautions) if plan else "", 2),
     ]
+
+
+def next_step(work: Work, question: str) -> str:
+    """What the model is told after its latest results. Left alone, a mid-sized one runs its answer for ever."""
+    if not work.chat:
+        return ""
+    if work.left == 1:
+        return "This is your last step: submit your best answer."
+    latest = next((chat for chat in reversed(work.chat) if chat.calls), None)
+    if latest and latest.calls[-1].name == "sql" and not work.error:
+        again = "You ran that before. " if work.repeats else ""
+        return f"{again}If this result answers the question, your next action is submit. The question: {question}"
+    return f"You did that before. Try something else for: {question}" if work.repeats else ""
 
 
 def history(chats: Sequence[Chat], tokens: int) -> list[Chat]:

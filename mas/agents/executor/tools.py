@@ -229,6 +229,6 @@ class GiveUp(SolverTool):
 
 
 TOOLS: tuple[type[SolverTool], ...] = (
-    *(Sql, Submit, Save, Python, Raw),
+    *(Submit, Sql, Save, Python, Raw),
     *(Tables, Rules, Passages, Extract, Images, GiveUp),
 )

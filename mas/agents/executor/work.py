@@ -51,5 +51,9 @@ class Work(BaseModel):
         """Give the first pending call its result."""
         self.chat.append(tool_result(self.pending.pop(0).id, text))
 
+    def hint(self, text: str) -> None:
+        """On the latest result, since some servers drop a model's reasoning at each message from the user."""
+        self.chat[-1] = self.chat[-1].model_copy(update={"content": f"{self.chat[-1].content}\n{text}"})
+
     def tell(self, text: str) -> None:
         self.chat.append(Chat(role="user", content=text))
