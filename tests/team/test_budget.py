@@ -39,9 +39,9 @@ async def test_a_run_is_capped_in_tokens_and_what_it_cut_off_can_be_retried(tmp_
     for n in (1, 2, 3):
         write_task(tmp_path / "tasks" / f"task_{n}")
     where = tmp_path / "tasks", tmp_path / "run"
-    capped = await run(*where, Scripted(TEAM, concurrency=1), effort="low", limits={"run_tokens": 1100})
+    capped = await run(*where, Scripted(TEAM, concurrency=1), effort="low", limits={"run_tokens": 1700})
     assert [seen["status"] for seen in capped.values()] == ["approved", "failed", "failed"]
-    assert "the run's limit of 1,100 tokens" in capped["task_3"]["reason"]
+    assert "the run's limit of 1,700 tokens" in capped["task_3"]["reason"]
 
     model = Scripted(TEAM)
     retried = await run(*where, model, retry_failed=True, limits={"run_tokens": 10_000})

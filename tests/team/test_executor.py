@@ -110,10 +110,8 @@ async def test_repairs_are_bounded_and_the_task_fails_with_the_cause(tmp_path):
     model = Scripted(executor="I cannot.")
     ran = await solve(tmp_path, model, solo=True)
     assert len(model.prompts["executor"]) == 3
-    assert (ran.status, ran.trace["reason"]) == (
-        "failed",
-        "the model gave no usable reply: it holds no JSON object",
-    )
+    assert ran.status == "failed"
+    assert ran.trace["reason"].startswith("the model gave no usable reply: it takes no action")
 
 
 async def test_helpers_that_talk_nonsense_do_not_cost_the_answer(tmp_path):

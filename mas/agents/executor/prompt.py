@@ -55,7 +55,7 @@ def sections(assignment: Assignment, *, cited: bool) -> list[Section]:
 
 
 def next_step(work: Work, question: str) -> str:
-    """What the model is told after its latest results. Left alone, a mid-sized one runs its answer for ever."""
+    """Follows the latest results. Left alone, a mid-sized model runs its answer again and again."""
     if not work.chat:
         return ""
     if work.left == 1:
@@ -63,7 +63,7 @@ def next_step(work: Work, question: str) -> str:
     latest = next((chat for chat in reversed(work.chat) if chat.calls), None)
     if latest and latest.calls[-1].name == "sql" and not work.error:
         again = "You ran that before. " if work.repeats else ""
-        return f"{again}If this result answers the question, your next action is submit. The question: {question}"
+        return f"{again}If this result answers the question, submit it. The question: {question}"
     return f"You did that before. Try something else for: {question}" if work.repeats else ""
 
 
