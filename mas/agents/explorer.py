@@ -12,7 +12,7 @@ from mas.agents.schema.table_ranking import Index, outline
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
-from mas.messages.data import Catalog
+from mas.messages.data import Catalog, Notice, primary
 from mas.messages.documents import Extracted, QuotedCell
 from mas.messages.envelope import MAIN
 from mas.messages.findings import QuestionKind
@@ -99,7 +99,7 @@ class Explorer(Agent):
             p.Roster(
                 question=errand.question,
                 specialists=tuple(role for role in errand.specialists if role != "vision"),
-                notices=(*catalog.notices, *(f"{source} was not read." for source in unopened)),
+                notices=_notices(catalog, unopened),
                 unread=(*catalog.unread, *unopened),
                 sources={table.name: table.source for table in catalog.tables},
                 dialect=catalog.dialect,
@@ -113,6 +113,14 @@ class Explorer(Agent):
         turn.send(p.DomainSlice(question=errand.question, passages=tuple(passages)))
         if "resolver" in errand.specialists and not errand.resolved:
             turn.send(_question_slice(catalog, errand, first=False))
+
+
+def _notices(catalog: Catalog, unopened: tuple[str, ...]) -> tuple[Notice, ...]:
+    plain = catalog.notices[len(catalog.typed_notices) :]
+    notices = [*(Notice(kind="warning", text=line) for line in plain), *catalog.typed_notices]
+    if unopened:
+        notices.append(Notice(kind="unread", text="no analyst was asked to read it.", sources=unopened))
+    return tuple(notices)
 
 
 def _points_to_images(catalog: Catalog) -> bool:
@@ -163,7 +171,7 @@ def _document_slice(catalog: Catalog, question: str) -> p.DocumentSlice:
         hints[document.source] = (
             () if document.kind == "image" else tuple(dict.fromkeys([*take(about, 1500), *rules]))
         )
-    tables = tuple(table.name for table in catalog.tables)
+    tables = tuple(table.name for table in primary(catalog.tables))
     return p.DocumentSlice(
         question=question, documents=catalog.documents, tables=tables, rules=tuple(rules), hints=hints
     )
@@ -173,7 +181,13 @@ def _columns_table(catalog: Catalog) -> Extracted:
     """A question about the data itself is answered by a query too."""
     meanings = {(n.table, n.column): n.text for n in knowledge.split(catalog.knowledge, catalog.tables)[1]}
     rows = [
-        (table.name, str(table.rows), column.name, column.type, meanings.get((table.name, column.name)))
+        (
+            table.name,
+            str(table.rows),
+            column.name,
+            column.type,
+            meanings.get((table.name, column.name), column.description or None),
+        )
         for table in catalog.tables
         for column in table.columns
     ]

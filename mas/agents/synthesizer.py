@@ -155,8 +155,9 @@ def _findings(
     documents: p.DocumentAnalysis | None,
 ) -> tuple[Finding, ...]:
     grounds = schema.grounds
-    unused = set(roster.sources.values()) - {roster.sources[table.name] for table in grounds.tables}
-    notices = take((one_line(n) for n in roster.notices if n.partition(": ")[0] not in unused), 400)
+    shown = {table.name for table in grounds.tables}
+    bearing = (notice for notice in roster.notices if not notice.tables or shown.intersection(notice.tables))
+    notices = take((one_line(notice.line) for notice in bearing), 500)
     if roster.pictures:
         notices.append(
             "The solver can have the images that these tables point to looked at, and gets a table of the "

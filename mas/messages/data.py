@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from pydantic import model_validator
+
 from mas.messages.base import Cells, Value
 from mas.messages.documents import Document
 from mas.messages.layouts import Layout, Recipe, Region
@@ -38,6 +40,8 @@ class Table(Value):
     columns: tuple[Column, ...]
     members: tuple[str, ...] = ()
     """For a family, the tables whose rows it holds. Its `source` is then a pattern."""
+    describes: tuple[str, ...] = ()
+    """For a data dictionary, the tables whose columns it defines."""
     notes: Cells[tuple[str, ...]] = ()
     """Its titles and footnotes."""
     layout: Layout | None = None
@@ -56,6 +60,15 @@ class Notice(Value):
     kind: NoticeKind
     text: Cells[str]
     sources: tuple[str, ...] = ()
+    tables: tuple[str, ...] = ()
+    """Those that it bears on. Without any, it may bear on every question."""
+    column: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_line(cls, value: object) -> object:
+        """Older journals hold a notice as its line."""
+        return {"kind": "warning", "text": value} if isinstance(value, str) else value
 
     @property
     def line(self) -> str:
@@ -74,6 +87,13 @@ def recipes_of(tables: Iterable[Table]) -> list[Recipe]:
         if table.layout:
             pages.setdefault((table.source, table.layout.sheet), []).append(table.layout.region)
     return [Recipe(file=file, sheet=sheet, tables=tuple(found)) for (file, sheet), found in pages.items()]
+
+
+def primary(tables: Iterable[Table]) -> list[Table]:
+    """Without those that repeat or describe others: a family's members, totals and data dictionaries."""
+    tables = list(tables)
+    members = {name for table in tables for name in table.members}
+    return [table for table in tables if not (table.name in members or table.totals_of or table.describes)]
 
 
 class Join(Value):
@@ -100,6 +120,8 @@ class Catalog(Value):
     """Files that are neither tables nor documents, relative to the context. Each also has a notice."""
     notices: Cells[tuple[str, ...]] = ()
     """What a user and the team should know about how the files were read."""
+    typed_notices: Cells[tuple[Notice, ...]] = ()
+    """The first of the `notices`, as far as their source gives them a kind."""
 
 
 class ValueMatch(Value):

@@ -2,7 +2,7 @@
 
 from mas.messages.base import Cells, Role, Value
 from mas.messages.caveats import Caveat, RivalReading
-from mas.messages.data import Join, Probe, Result, Table
+from mas.messages.data import Join, Notice, Probe, Result, Table
 from mas.messages.documents import Document, Gap, Transcript
 from mas.messages.findings import (
     Brief,
@@ -88,7 +88,7 @@ class DomainSlice(Payload):
 class Roster(Payload):
     question: str
     specialists: tuple[Role, ...]
-    notices: Cells[tuple[str, ...]]
+    notices: Cells[tuple[Notice, ...]]
     unread: tuple[str, ...]
     sources: dict[str, str]
     """Each table's file."""

@@ -20,11 +20,12 @@ def split(knowledge: str, tables: Sequence[Table]) -> tuple[list[Passage], list[
     """All the passages; those that describe one column; and those that describe a join."""
     columns = {t.name: {c.name.casefold(): c.name for c in t.columns} for t in tables}
     names = {name.casefold(): name for name in columns}
+    families = {member: table.name for table in tables for member in table.members}
     passages: list[Passage] = []
     notes: list[FieldNote] = []
     joins: list[str] = []
     for headings, text in _blocks(knowledge):
-        about = _field_notes(headings, text, columns, names)
+        about = _field_notes(headings, text, columns, names, families)
         if not about and _is_join(text, names):
             joins.append(text)
         notes += about
@@ -67,7 +68,11 @@ def _nested_field(line: str) -> bool:
 
 
 def _field_notes(
-    headings: tuple[str, ...], text: str, columns: dict[str, dict[str, str]], names: dict[str, str]
+    headings: tuple[str, ...],
+    text: str,
+    columns: dict[str, dict[str, str]],
+    names: dict[str, str],
+    families: dict[str, str],
 ) -> list[FieldNote]:
     found = _FIELD.match(text)
     if not found:
@@ -83,8 +88,9 @@ def _field_notes(
         labels = [label, *re.split(r"\s*[,(]\s*", label.rstrip(")"))]
     if not owners:
         # Under no table's heading, a name that several tables share could mean any of them.
-        owners = [table for table in columns if label in columns[table]]
+        owners = [table for table in columns if label in columns[table] and table not in families]
         owners = owners if len(owners) == 1 else []
+    owners += [families[owner] for owner in owners if owner in families]
     return [
         FieldNote(table=table, column=columns[table][name], text=meaning)
         for table in owners

@@ -113,7 +113,7 @@ class SchemaAnalyst(Agent):
     async def _look_up(self, turn: Turn, words: str) -> str:
         data = turn.memory[DATA].model_copy(update={"mentioned": ()})
         index = Index(data, words, await _matches(turn, words))
-        names = _known(index, words.split(",")) or [n for n in index.ranked() if index.scores[n]][:4]
+        names = _known(index, words.split(",")) or [n for n in index.ranked() if index.scores.get(n)][:4]
         if not names:
             return "No table, column or cell matches those words."
         grounds = index.grounds(

@@ -1,11 +1,13 @@
 """Choosing, by code, the tables and columns that a question is about."""
 
 import math
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
-from mas.agents.prompting.sections import identifier, literal, show_table, take
-from mas.messages.data import Column, Table, ValueMatch
+from mas.agents.prompting.sections import identifier, literal, one_line, show_table, take
+from mas.messages.data import Column, Table, ValueMatch, primary
 from mas.messages.findings import ColumnCard, Grounds, TableCard
 from mas.messages.payloads import SchemaSlice
 from mas.tools.model import estimate_tokens
@@ -16,8 +18,20 @@ _MOST_NOTES = 6000
 """Characters."""
 
 
+_NAMED_MEMBERS = 24
+_TITLE = 1.2
+_YEAR = re.compile("(?:1[89]|20)[0-9]{2}")
+_OUTLINED = 0.4
+"""The most of the room that goes to the tables which get only a line."""
+_TWINS = 2
+"""How many tables with the same columns are profiled."""
+
+
 def outline(table: Table) -> str:
-    return f"{identifier(table.name)}({', '.join(identifier(column.name) for column in table.columns)})"
+    line = f"{identifier(table.name)}({', '.join(identifier(column.name) for column in table.columns)})"
+    if table.describes:
+        return f"{line}: a data dictionary, whose definitions are given with their columns"
+    return f"{line}: {clip(one_line(table.notes[0]), 100)}" if table.notes else line
 
 
 def profile(column: Column, rows: int) -> str:
@@ -42,6 +56,10 @@ def remarks(table: Table) -> Iterator[str]:
     """What the file says about the table, apart from its rows."""
     if table.totals_of:
         yield f"The totals that were set aside from {identifier(table.totals_of)}. Do not add them to it."
+    if table.members:
+        shown = table.members if len(table.members) <= _NAMED_MEMBERS else table.members[:3]
+        names = ", ".join(map(identifier, shown)) + ("" if shown == table.members else " and so on")
+        yield f"It holds all the rows of {len(table.members):,} tables ({names}), so they need no UNION."
     if table.notes:
         yield f"The file's titles and notes: {clip(' / '.join(table.notes), _MOST_NOTES)}"
 
@@ -54,6 +72,10 @@ class Index:
         self._matches = matches
         self.tables = {table.name: table for table in data.tables}
         self._meanings: defaultdict[tuple[str, str], str] = defaultdict(str)
+        for table in data.tables:
+            self._meanings.update(
+                {(table.name, c.name): c.description for c in table.columns if c.description}
+            )
         for note in data.field_notes:
             self._meanings[note.table, note.column] += f" {note.text}"
         self._neighbours: defaultdict[str, list[str]] = defaultdict(list)
@@ -61,6 +83,8 @@ class Index:
             self._neighbours[join.table].append(join.to_table)
             self._neighbours[join.to_table].append(join.table)
         self._wanted = set(terms(words))
+        self._years = list(filter(_YEAR.fullmatch, self._wanted))
+        self._primary = primary(data.tables)
         self._shared: dict[str, tuple[set[str], float]] = {}
         self.column_scores: Counter[tuple[str, str]] = Counter()
         self.scores = self._score()
@@ -75,13 +99,19 @@ class Index:
             self._shared[name] = hits, min(1.0, len(hits) / max(1, len(own)))
         return self._shared[name]
 
+    def _context(self, table: Table) -> dict[str, float]:
+        """The wanted terms in a table's footnotes and, counting for more, in its path and title."""
+        found = dict.fromkeys(self._wanted.intersection(terms(" ".join(table.notes[1:]))), 0.4)
+        heading = " ".join([str(PurePosixPath(table.source).parent), *table.notes[:1]])
+        return found | dict.fromkeys(self._wanted.intersection(terms(heading)), _TITLE)
+
     def _score(self) -> dict[str, float]:
         evidence: dict[str, dict[str, float]] = {}
         mentioned = set(self._data.mentioned)
-        for table in self._data.tables:
+        for table in self._primary:
             hits, share = self._overlap(table.name)
-            weights = dict.fromkeys(hits, 1 + 3 * share**2)
-            if table.name in mentioned or table.name in self._data.added:
+            weights = self._context(table) | dict.fromkeys(hits, max(_TITLE, 1 + 3 * share**2))
+            if mentioned.intersection((table.name, *table.members)) or table.name in self._data.added:
                 weights[f"rule {table.name}"] = 1.5
             chance = max(1.0, len(table.columns) / 12) ** 0.5  # a wide table has part of any word somewhere
             for column in table.columns:
@@ -89,6 +119,7 @@ class Index:
                 meaning = self._meanings.get((table.name, column.name))
                 found = dict.fromkeys(self._wanted.intersection(terms(meaning)) if meaning else (), 0.7)
                 found |= dict.fromkeys(hits, 2 if share == 1 else (0.7 + 1.3 * share) / chance)
+                found |= {year: 1.5 for year in self._years if _has_year(column, year)}
                 if column.name in mentioned:
                     found[f"rule {column.name}"] = 1
                 for term, weight in found.items():
@@ -97,7 +128,7 @@ class Index:
                     self.column_scores[table.name, column.name] = round(10 * math.fsum(found.values()))
             evidence[table.name] = weights
         for match in self._matches:
-            weights = evidence[match.table]
+            weights = evidence.get(match.table, {})
             weights[f"value {match.phrase}"] = max(
                 weights.get(f"value {match.phrase}", 0), 1 + 1.5 * match.exact
             )
@@ -116,9 +147,10 @@ class Index:
         }
 
     def ranked(self) -> list[str]:
-        """Every table, best first. One that joins a good match, or lies between two, moves up."""
+        """Every primary table, best first. One that joins a good match, or lies between two, moves up."""
         lifted = {
-            name: score + 0.5 * max((self.scores[other] for other in self._neighbours[name]), default=0)
+            name: score
+            + 0.5 * max((self.scores.get(other, 0) for other in self._neighbours[name]), default=0)
             for name, score in self.scores.items()
         }
         order = sorted(lifted, key=lambda name: -lifted[name])
@@ -140,7 +172,7 @@ class Index:
                     n for n in self._neighbours[path[-1]] if n not in seen and len(path) <= _LONGEST_PATH
                 ]
                 seen.update(onward)
-                paths.extend([*path, step] for step in sorted(onward, key=lambda n: -self.scores[n]))
+                paths.extend([*path, step] for step in sorted(onward, key=lambda n: -self.scores.get(n, 0)))
             chosen += paths[0][:-1] if paths else [name]
         return chosen
 
@@ -188,49 +220,74 @@ class Index:
 
         Tables in `brief` get detail only for the columns that match. The rest are named in the room left.
         """
+        ranked = self.ranked()
+        aside = [table.name for table in self._data.tables if table.totals_of or table.describes]
+        twins = self._twins(names)
         cards: list[TableCard] = []
         for detail in (60, 16, 8, 4):
-            made = (
-                self.card(
-                    n,
-                    note=notes.get(n, ""),
-                    detail=min(detail, self._hits(n)) if n in brief else detail,
-                    stress=stress,
-                )
-                for n in names
+            details = (
+                (n, 0 if n in twins else min(detail, self._hits(n)) if n in brief else detail) for n in names
             )
-            cards = list(_fitting(made, int(tokens * 0.85)))
+            made = (self.card(n, note=notes.get(n, ""), detail=own, stress=stress) for n, own in details)
+            cards = self._fitting(made, ranked, tokens)
             if len(cards) >= min(len(names), 8):
                 break
         chosen = {card.name for card in cards}
         room = tokens - sum(estimate_tokens(show_table(card)) for card in cards)
+        # Totals are of use only beside their table.
+        others = [*ranked, *(n for n in aside if self.tables[n].totals_of in (None, *chosen))]
         return Grounds(
             tables=tuple(cards),
             joins=tuple(j for j in self._data.joins if j.table in chosen and j.to_table in chosen)[:30],
             join_notes=tuple(take((n for n in self._data.join_notes if _names_two(n, chosen)), 400)),
             values=tuple(match for match in self._matches if match.table in chosen)[:12],
-            others=self._others([n for n in self.ranked() if n not in chosen], min(room, 600)),
+            others=self._others([n for n in others if n not in chosen], min(room, int(tokens * _OUTLINED))),
         )
+
+    def _fitting(self, cards: Iterable[TableCard], ranked: Sequence[str], tokens: int) -> list[TableCard]:
+        """The first cards. Past the few best, they leave room for a line about each other table."""
+        lines = {name: estimate_tokens(self._line(name)) + 1 for name in ranked}
+        fitting: list[TableCard] = []
+        room = tokens
+        for card in cards:
+            lines.pop(card.name, None)
+            room -= estimate_tokens(show_table(card))
+            kept = min(sum(lines.values()), tokens * (_OUTLINED if len(fitting) > 3 else 0.15))
+            if room < kept and fitting:
+                break
+            fitting.append(card)
+        return fitting
+
+    def _twins(self, names: Sequence[str]) -> set[str]:
+        """Tables with the very columns of several better ones, and nothing of their own that matches."""
+        seen: Counter[frozenset[str]] = Counter()
+        twins = set()
+        for name in names:
+            seen[columns := frozenset(column.name for column in self.tables[name].columns)] += 1
+            if seen[columns] > _TWINS and not any(match.table == name for match in self._matches):
+                twins.add(name)
+        return twins
+
+    def _line(self, name: str) -> str:
+        return clip(outline(self.tables[name]), 600)
 
     def _hits(self, name: str) -> int:
         return sum(self.column_scores[name, column.name] > 0 for column in self.tables[name].columns)
 
     def _others(self, names: list[str], tokens: int) -> tuple[str, ...]:
-        lines = take((outline(self.tables[name]) for name in names), tokens, at_least_one=False)
+        lines = take(map(self._line, names), tokens, at_least_one=False)
         if len(lines) < len(names):
-            lines = take(lines, tokens // 2, at_least_one=False)
-            bare = take(map(identifier, names[len(lines) :]), tokens // 2)
+            lines = take(lines, tokens * 3 // 4, at_least_one=False)
+            bare = take(map(identifier, names[len(lines) :]), tokens // 4)
             more = len(names) - len(lines) - len(bare)
             lines.append(", ".join(bare) + (f" and {more} more" if more else ""))
         return tuple(lines)
 
 
-def _fitting(cards: Iterable[TableCard], tokens: int) -> Iterable[TableCard]:
-    for position, card in enumerate(cards):
-        tokens -= estimate_tokens(show_table(card))
-        if tokens < 0 and position:
-            return
-        yield card
+def _has_year(column: Column, year: str) -> bool:
+    """Whether a column of years or dates spans this year."""
+    low, high = ((end or "").partition("-")[0] for end in (column.low, column.high))
+    return bool(_YEAR.fullmatch(low) and _YEAR.fullmatch(high)) and low <= year <= high
 
 
 def _names_two(note: str, tables: Collection[str]) -> bool:

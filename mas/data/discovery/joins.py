@@ -25,6 +25,7 @@ _MAX_PARENTS = 8
 _KEY_SUFFIX = re.compile(r"(?:uuid|id|key|cod|code|no|nr|num|number|ref|fk|编号|编码|代码|号)$")
 _NOT_KEYS = re.compile(r"(?:paid|valid|grid|bid|void|liquid|solid|acid|fluid|humid|hybrid|rapid)$")
 _GENERIC = {"id", "key", "code", "no", "nr", "num", "number", "index", "rowid", "编号", "序号"}
+_MEASURES = set(terms("rank ranking position place total count percent percentage amount value score rate"))
 _TABLE_NOISE = {"dim", "fact", "tbl", "tb", "t", "table", "lookup", "ref", "info", "master", "data"}
 
 
@@ -59,6 +60,15 @@ class _Field:
     def named_as_key(self) -> bool:
         last = self.words[-1]
         return bool(_KEY_SUFFIX.search(last)) and not _NOT_KEYS.fullmatch(last)
+
+    @property
+    def is_position(self) -> bool:
+        """A rank, or another count from the top that is not named as a key. Any two lists share those."""
+        if self.named_as_key or self.subject.startswith(self.name):
+            return False
+        if self.is_text:
+            return self.words[-1] in _MEASURES and any(value[:1].isdigit() for value in self.column.frequent)
+        return self.words[-1] in _MEASURES or self.column.low in ("0", "1")
 
     @property
     def code(self) -> str:
@@ -180,7 +190,7 @@ class _Keys:
         self._by_subject: dict[str, list[_Field]] = defaultdict(list)
         self._by_code: dict[str, list[_Field]] = defaultdict(list)
         for key in sorted(keys, key=lambda key: key.claim, reverse=True):
-            if key.name in _GENERIC and not key.is_text:
+            if (key.name in _GENERIC and not key.is_text) or key.is_position:
                 pass  # every table counts its own rows from 1
             elif key.named_as_key or key.is_first or key.is_text:
                 self._by_name[key.name].append(key)

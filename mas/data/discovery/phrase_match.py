@@ -24,6 +24,10 @@ _QUERY_WORDS = """average count date first get highest last least less lowest ma
     more most name no none not number one order other over percent percentage rate ratio same sum top total
     two type under value 是 否 有 无 的 中 和 多 少 高 低 大 小 上 下 一 年 月 日 个 平均 总数 数量 多少"""
 _PLAIN = STOPWORDS | frozenset(_QUERY_WORDS.split())
+_CALENDAR = """january february march april june july august september october november december
+    monday tuesday wednesday thursday friday saturday sunday spring summer autumn winter"""
+_WELL_SPELT = frozenset(_CALENDAR.split())
+"""Capitalised like names, but no slip for another word."""
 _MAX_WORDS = 300
 _MAX_SPAN = 30
 
@@ -107,7 +111,7 @@ class Question:
             yield from ((phrase, Likeness.SAME) for phrase in self._whole[key])
         elif phrase := self._romanised.get(key if key.isascii() else "\0" + anyascii(key).lower()):
             yield phrase, Likeness.ROMANISED
-        elif phrase := self._respelt(key):
+        elif phrase := self._respelt(key, proper=not value.islower()):
             yield phrase, Likeness.RESPELT
         elif phrase := self._part(parts):
             yield phrase, Likeness.PART
@@ -141,7 +145,8 @@ class Question:
             if phrase.named and len(phrase.words) > 1:
                 self._initials.setdefault(_initials(phrase.words), phrase)
 
-    def _respelt(self, key: str) -> Phrase | None:
+    def _respelt(self, key: str, *, proper: bool) -> Phrase | None:
+        """One letter turns a short word into another, so a short slip counts only between two names."""
         if len(key) < 4 or not key.isascii():
             return None
         for plural in (key + "s", key + "es", re.sub("y$", "ies", key), key.removesuffix("s")):
@@ -153,8 +158,12 @@ class Question:
                 continue
             if best := process.extractOne(key, rivals, scorer=OSA.distance, score_cutoff=allowed):
                 phrase = self._loose[best[0]]
-                long_enough = min(length, len(key)) >= (5 if phrase.named else 7)
-                if long_enough and re.findall(r"\d", key) == re.findall(r"\d", best[0]):
+                long_enough = min(length, len(key)) >= (5 if phrase.named and proper else 7)
+                if (
+                    long_enough
+                    and best[0] not in _WELL_SPELT
+                    and re.findall(r"\d", key) == re.findall(r"\d", best[0])
+                ):
                     return phrase
         return None
 
@@ -180,7 +189,8 @@ class Question:
     def _abbreviated(self, value: str, parts: list[str]) -> Phrase | None:
         if value.isupper() and (phrase := self._initials.get("".join(parts))):
             return phrase
-        phrase = self._loose.get(_initials(parts)) if 1 < len(parts) < 7 and value[0].isupper() else None
+        spaced = value[0].isupper() and " " in value
+        phrase = self._loose.get(_initials(parts)) if 1 < len(parts) < 7 and spaced else None
         return phrase if phrase and phrase.text.isupper() and len(phrase.key) > 1 else None
 
 

@@ -14,7 +14,7 @@ from mas.data.errors import EngineError, TimeUp
 from mas.data.sql.cursor import Cursor
 from mas.data.sql.dialect import DUCKDB, spoken
 from mas.data.sql.quoting import literal, quote
-from mas.messages.data import Column, Table, ValueMatch
+from mas.messages.data import Column, Table, ValueMatch, primary
 from mas.words import terms
 
 MAX_MATCHES = 20
@@ -40,6 +40,7 @@ class _Hit(NamedTuple):
 
 def match(cursor: Cursor, tables: Sequence[Table], text: str) -> tuple[ValueMatch, ...]:
     """Best first. When time runs out, the largest tables are the ones left unread."""
+    tables = primary(tables)
     names = {name for table in tables for name in (table.name, *(column.name for column in table.columns))}
     question = Question(text, {term for name in names for term in terms(name)})
     hits: list[_Hit] = []

@@ -97,13 +97,18 @@ class Conversion:
             return stated
         return unit_of(self._evidence[index], self._spellings[index], stated.unit)
 
-    def notices(self) -> Iterator[tuple[NoticeKind, str]]:
+    def notices(self) -> Iterator[tuple[NoticeKind, str, str]]:
+        """Each with its kind and its column."""
         for index, (header, name) in enumerate(zip(self.raw.headers, self.names, strict=True)):
             if tidy(header) not in ("", name):
-                yield "routine", f'column {index + 1} repeats the name "{tidy(header)}", so it is "{name}"'
+                yield (
+                    "routine",
+                    name,
+                    f'column {index + 1} repeats the name "{tidy(header)}", so it is "{name}"',
+                )
             if index in self._evidence:
                 for kind, remark in remarks(name, self._evidence[index], self._spellings[index]):
-                    yield kind, f'column "{name}" {remark}'
+                    yield kind, name, f'column "{name}" {remark}'
 
 
 def _trimmed(cell: str) -> str:

@@ -19,6 +19,7 @@ from mas.data.load.entries import Entry
 from mas.data.load.listing import DataFile
 from mas.data.load.manifest import Part
 from mas.data.sources import column_key
+from mas.words import fold, terms
 
 T = TypeVar("T")
 
@@ -49,6 +50,8 @@ _ANY_FOLDER = {
     "raw",
     "context",
 }
+_EXHIBIT = re.compile(r"(?:^| )(?:table|tab|tabelle|sheet|fig|figure|chart|exhibit|annex|appendix) #")
+_MANY = 10
 _EDGE = " _-.,()"
 
 
@@ -142,7 +145,9 @@ def _numbered(free: Sequence[Found], _: Sequence[Found]) -> Iterator[list[Found]
         return table.home, stem, _template(table.part.section or "")
 
     for group in _by(free, series):
-        for alike in _alike(_current(group, lambda table: table.stem), 0.5):
+        # The tables of a report are numbered too, and only their titles tell them apart.
+        exhibits = _EXHIBIT.search(_template(group[0].stem))
+        for alike in _alike(_current(group, lambda table: table.stem), 0.5, by_title=bool(exhibits)):
             # `sales.csv` beside `sales.json` is one table twice.
             places = {(table.path.parent, table.stem) for table in alike}
             if len(places) == len(alike) and (len(alike) > 1 or alike[0].partition):
@@ -154,12 +159,17 @@ def _named(free: Sequence[Found], tables: Sequence[Found]) -> Iterator[list[Foun
     firsts = _by((table for table in tables if not table.place), lambda table: table.home)
     neighbours = {group[0].home: group for group in firsts}
     for group in _by(free, lambda table: (table.home, table.part.section)):
-        for alike in _alike(_current(group, lambda table: table.stem), 0.75):
+        for alike in _alike(_current(group, lambda table: table.stem), 0.75, by_title=not _uniform(group)):
             files = {table.file for table in alike}
             others = [table for table in neighbours[alike[0].home] if table.file not in files]
             if len(alike) < 2 or len({(t.path.parent, t.stem) for t in alike}) < len(alike):
                 continue
             yield from _related(alike, others)
+
+
+def _uniform(tables: Sequence[Found]) -> bool:
+    """So many with the very same columns belong together, whatever their titles say."""
+    return max(Counter(table.columns for table in tables).values()) >= max(_MANY, 0.9 * len(tables))
 
 
 def _related(alike: list[Found], others: Sequence[Found]) -> Iterator[list[Found]]:
@@ -175,11 +185,13 @@ def _related(alike: list[Found], others: Sequence[Found]) -> Iterator[list[Found
             pieces = [table for table in group if table.stem.casefold() != stem]
             # A stem that other tables have too, such as `dim`, does not say what these are.
             own = not any(stem in table.stem.casefold() for table in others)
-            if len(pieces) > 1 and _telling(pieces) and (own or len(pieces) > 3):
+            # What differs is a place or a brand. A longer phrase is a subject.
+            short = all(len(_WORD.findall(table.stem)) - len(_WORD.findall(stem)) < 3 for table in pieces)
+            if len(pieces) > 1 and _telling(pieces) and ((own and short) or len(pieces) > 3):
                 yield pieces
         return
     alone = bool(alike[0].home) and alike[0].home[-1].lower() not in _ANY_FOLDER and not others
-    if len(alike) >= 10 or (_telling(alike) and (alone or len(alike) > max(2, len(others)))):
+    if len(alike) >= _MANY or (_telling(alike) and (alone or len(alike) > max(2, len(others)))):
         yield alike
 
 
@@ -207,10 +219,10 @@ def _current(tables: list[Found], name: Callable[[Found], str]) -> list[Found]:
     return [table for table, mark in zip(tables, marks, strict=True) if not mark]
 
 
-def _alike(tables: Sequence[Found], share: float) -> list[list[Found]]:
-    """Groups with the same title and columns, give or take a few: `share` of the columns must be common."""
+def _alike(tables: Sequence[Found], share: float, *, by_title: bool = True) -> list[list[Found]]:
+    """Groups with the same columns, give or take a few: `share` of them must be common."""
     groups: list[list[Found]] = []
-    for titled in _by(tables, _title):
+    for titled in _by(tables, _title) if by_title else [list(tables)]:
         counts = Counter(table.columns for table in titled)
         usual: dict[frozenset[str], frozenset[str]] = {}
         leaders: list[frozenset[str]] = []
@@ -231,7 +243,9 @@ def _fit(ours: frozenset[str], theirs: frozenset[str], share: float) -> bool:
 
 def _title(table: Found) -> tuple[str, ...]:
     """The words above the table, apart from those that only repeat its name or date."""
-    return ()
+    own = set(terms(f"{table.file.source} {table.part.section or ''}"))
+    words = terms(_template(" ".join(table.part.notes[:1])))
+    return tuple(word for word in words if word not in own and word not in fold(table.stem))
 
 
 def _telling(tables: Sequence[Found]) -> bool:

@@ -13,7 +13,7 @@ from mas.data.load.family import Family, Found, families
 from mas.data.load.listing import DataFile
 from mas.data.load.manifest import Part
 from mas.data.load.names import free_name, table_names, tidy
-from mas.data.load.notices import grouped
+from mas.data.load.notices import grouped, placed
 from mas.data.sources import Sources, StoredTable
 from mas.encoding import Encodings, configured, read_with_notices
 from mas.errors import DataError
@@ -186,7 +186,9 @@ class _Loader:
             knowledge="\n\n".join(self._knowledge),
             documents=tuple(self._documents),
             unread=tuple(self._unread),
-            typed_notices=grouped([*self._unread.values(), *self._notices]),
+            typed_notices=grouped(
+                [*self._unread.values(), *placed(self._notices, [s.table for s in tables])]
+            ),
             broken=tuple(notice.line for notice in self._unread.values() if notice.kind == "broken"),
         )
 

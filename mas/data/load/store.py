@@ -93,11 +93,11 @@ class Store:
             self.note(where + notice)
         for notice in label.routine:
             self.note(where + notice, "routine")
-        for kind, notice in conversion.notices() if conversion and not label.holds_totals else ():
-            self.note(where + notice, kind)
+        for kind, column, notice in conversion.notices() if conversion and not label.holds_totals else ():
+            self.note(where + notice, kind, column)
 
-    def note(self, notice: str, kind: NoticeKind = "warning") -> None:
-        self._notices.append(Notice(kind=kind, text=tidy(notice).rstrip(".") + "."))
+    def note(self, notice: str, kind: NoticeKind = "warning", column: str | None = None) -> None:
+        self._notices.append(Notice(kind=kind, text=tidy(notice).rstrip(".") + ".", column=column))
 
     def take_over(self, other: "Store") -> None:
         """Begin the manifest of another file, with what `other` has noted about it."""

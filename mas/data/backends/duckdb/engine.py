@@ -1,6 +1,7 @@
 """DuckDB, locked down so that it is safe even for SQL that no firewall has seen."""
 
 import re
+import sys
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import psutil
 
 from mas.data.errors import DamagedCache, DescribedError, EngineError, TooHeavy, withheld
 from mas.data.sql.cursor import Cursor, Cursors
@@ -19,6 +21,7 @@ from mas.words import clip
 
 MEMORY_MB = 2000
 SPILL_LIMIT = "20GB"
+_SPARE_FILES = 256
 HELD = "temp.main.mas_result"
 """Where `ResultCursor.hold` puts a result. Only that cursor sees it."""
 
@@ -202,6 +205,7 @@ class DuckDBEngine:
         self.scratch.close()
 
     def _expose(self, views: Sequence[View]) -> None:
+        _allow_open_files(len({view.database for view in views}))
         aliases: dict[Path, str] = {}
         for view in views:
             try:
@@ -215,6 +219,18 @@ class DuckDBEngine:
             except duckdb.Error as error:
                 cause = _brief(str(error), self._paths)
                 raise DamagedCache(f"Cannot open the cached copy of {view.source}: {cause}") from None
+
+
+def _allow_open_files(count: int) -> None:
+    """Each attached file stays open, and a shell's usual soft limit is 1,024 for the whole process."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = psutil.Process().num_fds() + count + _SPARE_FILES
+        if soft != resource.RLIM_INFINITY and wanted > soft:
+            most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _runs_text(sql: str) -> bool:

@@ -9,14 +9,14 @@ from mas.data.backends.base import SEARCH_SECONDS, BaseWorkspace
 from mas.data.backends.duckdb import results
 from mas.data.backends.duckdb.engine import View
 from mas.data.backends.duckdb.isolated import IsolatedCursor, IsolatedEngine
-from mas.data.discovery import joins
+from mas.data.discovery import dictionaries, joins
 from mas.data.errors import DescribedError
 from mas.data.policy import firewall
 from mas.data.policy.house_rules import Rules
 from mas.data.sources import Sources, StoredTable
 from mas.data.sql.dialect import DUCKDB
 from mas.data.sql.syntax import Query
-from mas.messages.data import Catalog, Result
+from mas.messages.data import Catalog, Result, primary
 
 
 def view_of(stored: StoredTable) -> View:
@@ -59,13 +59,17 @@ class Workspace(BaseWorkspace[IsolatedCursor]):
     def _survey(self) -> Catalog:
         tables = tuple(self._tables.values())
         with self._cursor(SEARCH_SECONDS) as cursor:
-            found = joins.discover(cursor, tables, self._rules.shown_joins(self._sources.declared_joins))
+            tables = dictionaries.applied(cursor, tables)
+            found = joins.discover(
+                cursor, primary(tables), self._rules.shown_joins(self._sources.declared_joins)
+            )
         return Catalog(
             tables=tables,
             joins=found,
             knowledge=self._sources.knowledge,
             unread=self._sources.unread,
             notices=(*self._sources.notices, *self._rules.notices),
+            typed_notices=self._sources.typed_notices,
         )
 
     def _admit(self, query: Query) -> tuple[str, ...]:
