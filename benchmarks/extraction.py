@@ -6,6 +6,7 @@ from collections import Counter
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
+from mas.journal.open import read_history
 from mas.runs.folder import RunFolder
 
 Columns = dict[str, list[str]]
@@ -53,7 +54,7 @@ def main() -> None:
     arguments = parser.parse_args()
     folder, total = RunFolder(arguments.run), Counter[str]()
     for task in folder.tasks():
-        added = [r["request"]["table"] for r in folder.records(task) if r.get("tool") == "AddTable"]
+        added = [r.request["table"] for r in read_history(folder.path, task).performed("AddTable")]
         for file in sorted((arguments.gold / task / "tables").glob("*.csv")):
             with file.open(encoding="utf-8", newline="") as lines:
                 true = {

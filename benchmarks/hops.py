@@ -10,9 +10,12 @@ from typing import Any, TypedDict
 
 from mas.agents.base import Agent, Policy, Turn
 from mas.agents.registry import AGENTS
+from mas.bus.addressing import rules_for
 from mas.bus.delivery import Delivery
 from mas.journal.file import Blobs, Journal
-from mas.journal.task_state import TaskState
+from mas.journal.history import History
+from mas.journal.records import TaskStarted
+from mas.journal.records import Turn as Taken
 from mas.messages import payloads as p
 from mas.router.table import ROUTES, Route
 from mas.runtime.base import Runtime
@@ -47,13 +50,17 @@ def _journaled(runtime: Runtime, folder: Path, hops: int) -> float:
     ROUTES["Question"] = Route(("user",), {"executor": "the first hop"})
     name = f"task-{time.monotonic_ns()}"
     with closing(Journal(folder / name, Blobs(folder))) as journal:
-        journal.append("task", task=name, question="", effort="low")
-        delivery = Delivery(journal, TaskState(journal.records), runtime, POLICIES, no_effect, lambda _: None)
+        policies = {role: policy.model_dump(mode="json") for role, policy in POLICIES.items()}
+        rules = rules_for(POLICIES)
+        journal.append(
+            TaskStarted(task=name, question="", code="", effort="low", policies=policies, rules=rules)
+        )
+        delivery = Delivery(journal, History(journal.records), runtime, no_effect, lambda _: None)
         started = time.perf_counter()
         asyncio.run(delivery.run(p.Question(text=f"{hops:06}{TEXT}")))
         journal.sync()
         took = time.perf_counter() - started
-        assert sum(record["kind"] == "turn" for record in journal.records) == hops
+        assert sum(isinstance(record, Taken) for record in journal.records) == hops
     return took / hops
 
 

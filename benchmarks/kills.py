@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.running import scripted, start_run
+from mas.journal.records import Input, Turn
 from mas.runs.folder import RunFolder
 
 _DRIVER_EVERY = 17
@@ -31,9 +32,9 @@ def outcome(run: Path) -> dict[str, tuple[list[bytes], int, int]]:
     folder, found = RunFolder(run), {}
     for task in folder.tasks():
         records = folder.records(task)
-        sent = [s["message"] for record in records for s in record.get("sent", ())]
-        turns = Counter(record["turn"] for record in records if record["kind"] == "turn")
-        finals = sum(message["type"] == "Final" and message["receiver"] == "user" for message in sent)
+        sent = [s.message for record in records if isinstance(record, Turn | Input) for s in record.sent]
+        turns = Counter(record.turn for record in records if isinstance(record, Turn))
+        finals = sum(message.type == "Final" and message.receiver == "user" for message in sent)
         file = run / task / "prediction.csv"
         found[task] = (
             sorted(file.read_bytes().splitlines()) if file.exists() else [],

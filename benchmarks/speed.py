@@ -17,6 +17,7 @@ import psutil
 from benchmarks import hops
 from benchmarks.running import MAS, scripted, start_run
 from mas.data.load import load
+from mas.journal.open import read_history
 from mas.messages.base import ROLES
 from mas.runs.folder import RunFolder
 
@@ -68,10 +69,7 @@ def start_rows(dataset: Path, scratch: Path) -> Iterator[str]:
     def first_call(url: str, runtime: str) -> float:
         out, started = Path(tempfile.mkdtemp(dir=scratch)), time.time()
         watch(start_run(dataset / "input", out, url, "--task", "task_1", "--runtime", runtime))
-        return (
-            float(min(r["started"] for r in RunFolder(out).records("task_1") if r.get("tool") == "AskModel"))
-            - started
-        )
+        return min(call.started for call in read_history(out, "task_1").calls()) - started
 
     def bare_ray() -> float:
         started = time.time()
@@ -100,7 +98,7 @@ def load_rows(dataset: Path, scratch: Path) -> Iterator[str]:
     def run(url: str, name: str) -> tuple[Watched, list[int], float]:
         folder = RunFolder(scratch / name)
         seen = watch(start_run(dataset / "input", folder.path, url, "--concurrency", str(_AT_ONCE)))
-        calls = [sum(r.get("tool") == "AskModel" for r in folder.records(task)) for task in folder.tasks()]
+        calls = [len(read_history(folder.path, task).calls()) for task in folder.tasks()]
         return seen, calls, sum(calls) * _LATENCY / _AT_ONCE
 
     with scripted(dataset, _LATENCY) as url:

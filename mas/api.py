@@ -14,15 +14,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, U
 
 from mas.config.settings import Settings, load_settings
 from mas.errors import ConfigError, DataError
-from mas.journal.file import Record
 from mas.journal.rows import read_rows
-from mas.journal.task_state import TaskState
 from mas.reports.export import bars, save_table, typed_table
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
 from mas.runs.tasks import find_tasks
-from mas.traces.trace import overview
+from mas.traces.trace import Overview, ReleasedTable, overview
 
 if TYPE_CHECKING:
     import pandas
@@ -60,7 +58,9 @@ class Answer:
     """The answer in words; or the question asked back, or why there is none."""
     doubts: tuple[str, ...]
     run: Path
-    _table: Record | None = field(repr=False, compare=False)
+    _table: ReleasedTable | None = field(repr=False, compare=False)
+    caveats: list[dict[str, Any]] = field(default_factory=list, hash=False)
+    """What could change the answer. Each has a `kind` and a `text`."""
 
     @cached_property
     def frame(self) -> "pandas.DataFrame | None":
@@ -81,28 +81,30 @@ class Answer:
     def _content(self) -> bytes:
         if not self._table:
             raise DataError(f"there is no table to save. {self.summary}")
-        return RunFolder(self.run).blobs.get(self._table["blob"])
+        return RunFolder(self.run).blobs.get(self._table.blob)
 
     def _typed(self) -> Any:
         content = self._content()
         assert self._table
-        return typed_table(content, self._table["columns"], self._table["types"])
+        return typed_table(content, self._table.columns, self._table.types)
 
     def _repr_html_(self) -> str:
         trust = "" if self.confidence is None else f", confidence {self.confidence:.2f}"
         parts = [f"<p>{html.escape(self.summary)}</p>"]
         if table := self._table:
             rows = read_rows(self._content(), _SHOWN)
-            shares = bars(rows, table["types"]) if len(rows) == table["rows"] else []
-            lines = ["".join(f"<th>{html.escape(name)}</th>" for name in table["columns"])]
+            shares = bars(rows, table.types) if len(rows) == table.rows else []
+            lines = ["".join(f"<th>{html.escape(name)}</th>" for name in table.columns)]
             lines += ["".join(f"<td>{html.escape(cell or '')}</td>" for cell in row) for row in rows]
             for n, share in enumerate(shares, 1):
                 lines[n] += (
                     f'<td><div style="background:#4c78a8;height:1em;width:{share * 12:.1f}em"></div></td>'
                 )
             parts.append(f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>")
-            parts += [f"<p>{table['rows']:,} found, showing {len(rows)}</p>"] * (table["rows"] > len(rows))
-            parts.append(f"<details><summary>How</summary><pre>{html.escape(table['code'])}</pre></details>")
+            if table.rows > len(rows):
+                parts.append(f"<p>{table.rows:,} found, showing {len(rows)}</p>")
+            parts.append(f"<details><summary>How</summary><pre>{html.escape(table.code)}</pre></details>")
+        parts += [f"<p>Caveat: {html.escape(caveat['text'])}</p>" for caveat in self.caveats]
         parts += [f"<p>Doubt: {html.escape(doubt)}</p>" for doubt in self.doubts]
         # The classes keep Jupyter from reading dollar signs in a cell as mathematics.
         body = f"{''.join(parts)}<p><b>{html.escape(self.status)}</b>{trust}</p>"
@@ -116,17 +118,18 @@ class Run:
     """By task."""
 
 
-def answer_of(seen: Record, run: Path) -> Answer:
-    table = seen["answer"]
+def answer_of(seen: Overview, run: Path) -> Answer:
+    table = seen.answer
     return Answer(
-        question=seen["question"],
-        status=seen["status"],
-        confidence=seen["team_confidence"]["overall"] if seen["team_confidence"] else None,
-        sql=table["code"] if table and table["language"] == "sql" else None,
-        summary=seen["final_summary"] or seen["reason"],
-        doubts=tuple(seen["doubts"]),
+        question=seen.question,
+        status=seen.status,
+        confidence=seen.team_confidence.overall if seen.team_confidence else None,
+        sql=table.code if table and table.language == "sql" else None,
+        summary=seen.final_summary or seen.reason,
+        doubts=tuple(seen.doubts),
         run=run.absolute(),
         _table=table,
+        caveats=[caveat.model_dump() for caveat in seen.caveats],
     )
 
 
@@ -179,8 +182,8 @@ def open_run(path: PathLike) -> Run:
     folder = RunFolder(Path(path))
     if not folder.records():
         raise ConfigError(f"{path} is not a run: it has no run.jsonl")
-    journals = ((task, folder.records(task)) for task in folder.tasks())
-    answers = {task: answer_of(overview(r, TaskState(r)), folder.path) for task, r in journals if r}
+    histories = filter(None, map(folder.history, folder.tasks()))
+    answers = {history.task: answer_of(overview(history), folder.path) for history in histories}
     return Run(folder.path.absolute(), answers)
 
 

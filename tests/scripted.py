@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from mas.config.settings import Settings
+from mas.journal.records import to_json
 from mas.runs.batch import run_tasks
 from mas.runs.folder import RunFolder
 from mas.runs.tasks import find_tasks
@@ -157,6 +158,11 @@ def write_task(folder, question=QUESTION, files=None):
     return folder
 
 
+def plain_records(run, task=None):
+    """As JSON in which no two parts are one object, so that a test can edit one alone."""
+    return json.loads(json.dumps([to_json(record) for record in RunFolder(run).records(task)]))
+
+
 @dataclass
 class Ran:
     run: Path
@@ -168,7 +174,7 @@ class Ran:
 
     @property
     def records(self):
-        return RunFolder(self.run).records(self.task)
+        return plain_records(self.run, self.task)
 
     @property
     def status(self):
@@ -190,7 +196,8 @@ class Ran:
 async def run(tasks, out, model, /, *, resume=False, retry_failed=False, watcher=None, **settings):
     settings = Settings.model_validate({"runtime": "inline", **settings})
     options = {"resume": resume, "retry_failed": retry_failed, "watcher": watcher}
-    return await run_tasks(find_tasks(tasks), out, settings, model=model, **options)
+    overviews = await run_tasks(find_tasks(tasks), out, settings, model=model, **options)
+    return {task: seen.model_dump() for task, seen in overviews.items()}
 
 
 async def solve(folder, model, /, question=QUESTION, files=None, **settings):

@@ -109,7 +109,7 @@ class Explorer(Agent):
             )
         )
         turn.send(_schema_slice(catalog, errand))
-        passages = knowledge.split(catalog.knowledge, catalog.tables)[0]
+        passages = knowledge.split(catalog.documentation, catalog.tables)[0]
         turn.send(p.DomainSlice(question=errand.question, passages=tuple(passages)))
         if "resolver" in errand.specialists and not errand.resolved:
             turn.send(_question_slice(catalog, errand, first=False))
@@ -128,7 +128,7 @@ def _points_to_images(catalog: Catalog) -> bool:
 
 
 def _schema_slice(catalog: Catalog, errand: Errand) -> p.SchemaSlice:
-    passages, field_notes, join_notes = knowledge.split(catalog.knowledge, catalog.tables)
+    passages, field_notes, join_notes = knowledge.split(catalog.documentation, catalog.tables)
     rules = [passage for passage in passages if not passage.about_field]
     nearest = knowledge.nearest(errand.question, rules, 1000, matching=True)[:3]
     words = {word for rule in nearest for word in re.findall(r"\w+", rule.text.casefold())}
@@ -155,7 +155,7 @@ def _question_slice(catalog: Catalog, errand: Errand, *, first: bool) -> p.Quest
 
 
 def _document_slice(catalog: Catalog, question: str) -> p.DocumentSlice:
-    passages = knowledge.split(catalog.knowledge, catalog.tables)[0]
+    passages = knowledge.split(catalog.documentation, catalog.tables)[0]
     unplaced = [passage for passage in passages if not passage.about_field]
     rules = [
         knowledge.show_passage(rule) for rule in knowledge.nearest(question, unplaced, 400, matching=True)
@@ -179,7 +179,9 @@ def _document_slice(catalog: Catalog, question: str) -> p.DocumentSlice:
 
 def _columns_table(catalog: Catalog) -> Extracted:
     """A question about the data itself is answered by a query too."""
-    meanings = {(n.table, n.column): n.text for n in knowledge.split(catalog.knowledge, catalog.tables)[1]}
+    meanings = {
+        (n.table, n.column): n.text for n in knowledge.split(catalog.documentation, catalog.tables)[1]
+    }
     rows = [
         (
             table.name,

@@ -2,27 +2,21 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
-from mas.agents.base import Policy
-from mas.agents.registry import AGENTS
+from mas.bus.addressing import address, died, failure, turn_of
 from mas.cancelling import call_off
-from mas.journal.file import Journal, Record
-from mas.journal.task_state import Lane, TaskState
+from mas.journal.file import Journal
+from mas.journal.history import History, Mailbox
+from mas.journal.records import Cancelled, Input, Json, Message, Performed, Record
 from mas.logs import log
-from mas.messages.base import Effort, Party, Role, digest
-from mas.messages.envelope import MAIN
-from mas.messages.payloads import Fault, Final, Payload, Question
-from mas.messages.verdicts import Decision
-from mas.router.table import RoutingError, route
-from mas.runtime.agent_host import Json, Occasion
+from mas.messages.base import Party, Role
+from mas.messages.payloads import Fault, Question
+from mas.runtime.agent_host import Crashed, Finished, Lost, Occasion, Outgoing, Request, Waiting, current_key
 from mas.runtime.base import Runtime, WorkerDied
-from mas.tools.effects import EFFECTS
 
-Perform = Callable[[Role, Json], Awaitable[Json]]
+Perform = Callable[[Role, Request], Awaitable[Json]]
 """Performs an analyst's effect and returns the outcome."""
 
 _RESTARTS = 8
@@ -32,37 +26,30 @@ class Delivery:
     def __init__(
         self,
         journal: Journal,
-        state: TaskState,
+        history: History,
         runtime: Runtime,
-        policies: Mapping[Role, Policy],
         perform: Perform,
         observe: Callable[[Record], None],
     ) -> None:
-        self._task: str = journal.records[0]["task"]
-        self._question: str = journal.records[0]["question"]
-        self._effort: Effort = journal.records[0]["effort"]
         self._journal = journal
-        self._state = state
+        self._history = history
         self._runtime = runtime
-        self._policies = policies
         self._perform = perform
         self._observe = observe
 
     async def run(self, opening: Question | Fault) -> None:
         """Deliver until every inbox is empty. A task that cannot start opens with its fault."""
-        if not self._state.asked:
-            self._put(opening)
+        if not self._history.messages:
+            self._put("user" if isinstance(opening, Question) else "bus", Outgoing.of(opening))
         running: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
-                due = {
-                    inbox[0]["id"]: (lane, inbox[0]) for lane, inbox in self._state.inboxes.items() if inbox
-                }
+                due = {message.id: (mailbox, message) for mailbox, message in self._history.due()}
                 for turn_id in running.keys() - due.keys():
                     running[turn_id].cancel()  # the task was decided meanwhile
-                for turn_id, (lane, message) in due.items():
+                for turn_id, (mailbox, message) in due.items():
                     if turn_id not in running:
-                        running[turn_id] = asyncio.create_task(self._take_turn(lane, message))
+                        running[turn_id] = asyncio.create_task(self._take_turn(mailbox, message))
                 if not running:
                     break
                 await asyncio.wait(running.values(), return_when=asyncio.FIRST_COMPLETED)
@@ -71,83 +58,56 @@ class Delivery:
                         turn.result()
         finally:
             await call_off(running.values())
-        if "Final" not in self._state.to_user:
-            self._put(self._failure("the team fell silent without a verdict"))
+        if not self._history.finals:
+            self._put("bus", failure(self._history, "the team fell silent without a verdict"))
 
-    def _put(self, payload: Payload) -> None:
-        sender: Party = "user" if isinstance(payload, Question) else "bus"
-        self._commit("input", sent=self._address(sender, None, [_outgoing(payload)]))
+    def _put(self, sender: Party, item: Outgoing) -> None:
+        self._commit(Input(sent=address(self._history, self._history.terms.rules, sender, None, [item])))
 
-    async def _take_turn(self, lane: Lane, message: Record) -> None:
-        role: Role = message["receiver"]
-        started = time.time()
-        step = await self._drive(role, lane, message)
-        inbox = self._state.inboxes[lane]
+    async def _take_turn(self, mailbox: Mailbox, message: Message) -> None:
+        history, started = self._history, time.time()
+        step = await self._drive(mailbox, message)
+        inbox = history.inboxes[mailbox]
         if not inbox or inbox[0] is not message:
             return
-        try:
-            sent = self._address(role, message["id"], step.get("outbox", []))
-        except RoutingError as error:
-            step = {"crash": str(error)}
-        if "crash" in step:
-            cause = f"the {role} failed on {message['type']}: {step['crash']}"
-            log.debug("crash", task=self._task, agent=role, traceback=step.get("traceback"))
-            alarm = self._failure(cause) if role == "coordinator" else Fault(cause=cause)
-            decided = "Final" in self._state.to_user
-            sent = [] if decided else self._address("bus", message["id"], [_outgoing(alarm)])
-            step = {"reads": [], "writes": {}, "crash": cause}
-        self._commit(
-            "turn",
-            turn=message["id"],
-            agent=role,
-            agent_id=self._policies[role].id,
-            lane=lane[1],
-            started=round(started, 6),
-            inbox=len(inbox) - 1,
-            **{key: value for key, value in step.items() if key != "outbox"},
-            sent=sent,
-        )
+        if isinstance(step, Crashed):
+            log.debug("crash", task=history.task, agent=message.receiver, traceback=step.traceback)
+        self._commit(turn_of(history, history.terms, mailbox, step, started))
 
-    async def _drive(self, role: Role, lane: Lane, message: Record) -> Json:
+    async def _drive(self, mailbox: Mailbox, message: Message) -> Finished | Crashed:
         """Run a turn to its end. After a restart it begins again, and finds its effects in the journal."""
-        memory = None
-        inbox = sum(len(waiting) for (owner, _), waiting in self._state.inboxes.items() if owner == role)
-        call = partial(self._runtime.call, role, Occasion(self._task, message["type"], inbox))
+        history, (role, thread), memory = self._history, mailbox, None
+        inbox = sum(len(waiting) for (owner, _), waiting in history.inboxes.items() if owner == role)
+        call = partial(self._runtime.call, role, Occasion(history.task, message.type, inbox))
+        known = {current_key(effect): effect.outcome for effect in history.effects.get(message.id, ())}
         for _ in range(_RESTARTS):
-            taken = self._state.turns_taken[lane]
-            asked: Counter[str] = Counter()
             try:
-                step = await call("begin", message, lane[1], taken, memory, self._effort)
-                while "effects" in step:
-                    for effect in step["effects"]:
-                        if EFFECTS[effect["tool"]] not in AGENTS[role].tools:
-                            return {"crash": f"it may not use {effect['tool']}"}
-                        name = digest([effect["tool"], effect["request"]])
-                        asked[name] += 1
-                        effect["key"] = f"{name}-{asked[name]}"
-                    outcomes = await self._outcomes(role, message["id"], step["effects"])
-                    step = await call("resume", self._task, message["id"], outcomes)
+                taken = history.turns_taken[mailbox]
+                step = await call("begin", message, thread, taken, memory, history.terms.effort)
+                while isinstance(step, Waiting):
+                    await self._perform_all(message, [e for e in step.effects if e.key not in known], known)
+                    outcomes = [known[effect.key] for effect in step.effects]
+                    step = await call("resume", history.task, message.id, outcomes)
             except WorkerDied:
-                step = {"lost": True}
-            if "lost" not in step:
+                step = Lost()
+            if not isinstance(step, Lost):
                 return step
-            memory = self._state.memories[lane]
-        return {"crash": f"its process died {_RESTARTS} times"}
+            memory = history.memories[mailbox]
+        return died(_RESTARTS)
 
-    async def _outcomes(self, role: Role, turn_id: str, effects: list[Json]) -> list[Json]:
-        known = self._state.effects[turn_id]
-
-        async def perform(effect: Json) -> None:
-            started = time.time()
-            where = {"turn": turn_id, "agent": role, "started": round(started, 6)}
+    async def _perform_all(self, message: Message, effects: list[Request], known: dict[str, Json]) -> None:
+        async def perform(effect: Request) -> None:
+            where = {"turn": message.id, "agent": message.receiver, "started": round(time.time(), 6)}
+            call: Json = where | effect._asdict()
             try:
-                outcome = await self._perform(role, effect)
+                outcome = await self._perform(message.receiver, effect)
             except asyncio.CancelledError:
-                self._commit("cancelled", **where, **effect)
+                self._commit(Cancelled(**call))
                 raise
-            self._commit("effect", **where, **effect, outcome=outcome)
+            self._commit(Performed(**call, outcome=outcome))
+            known[effect.key] = outcome
 
-        jobs = [asyncio.create_task(perform(effect)) for effect in effects if effect["key"] not in known]
+        jobs = [asyncio.create_task(perform(effect)) for effect in effects]
         try:
             if jobs:
                 await asyncio.wait(jobs, return_when=asyncio.FIRST_EXCEPTION)
@@ -156,43 +116,7 @@ class Delivery:
             await call_off(jobs)
         if faults:
             raise faults[0]
-        return [known[effect["key"]] for effect in effects]
 
-    def _address(self, sender: Party, cause: str | None, outbox: list[Json]) -> list[Record]:
-        sent = []
-        added: Counter[Lane] = Counter()
-        for position, item in enumerate(outbox):
-            causes = list(item["causes"])
-            for receiver, reason in route(item["type"], sender, self._policies).items():
-                lane = item["thread"] if receiver != "user" and AGENTS[receiver].per_thread else MAIN
-                message = {
-                    "id": digest([self._task, causes or [cause], sender, position, item["type"], receiver]),
-                    "correlation_id": self._task,
-                    "thread": item["thread"],
-                    "causation_id": cause,
-                    "causes": causes,
-                    "sender": sender,
-                    "receiver": receiver,
-                    "type": item["type"],
-                    "payload": item["payload"],
-                    "timestamp": round(time.time(), 6),
-                }
-                added[receiver, lane] += 1
-                depth = len(self._state.inboxes.get((receiver, lane), ())) + added[receiver, lane]
-                queue = {"inbox": depth, "outbox": len(outbox) - position}
-                sent.append({"message": message, "reason": reason, "lane": lane, "queue": queue})
-        return sent
-
-    def _failure(self, cause: str) -> Final:
-        decision = Decision(checkpoint="final", action="fail", reason=cause)
-        return Final(question=self._question, status="failed", decision=decision)
-
-    def _commit(self, kind: str, **fields: Any) -> None:
-        record = self._journal.append(kind, **fields)
-        self._state.apply(record)
+    def _commit(self, record: Record) -> None:
+        self._history.apply(self._journal.append(record))
         self._observe(record)
-
-
-def _outgoing(payload: Payload) -> Json:
-    kind = type(payload).__name__
-    return {"type": kind, "payload": payload.model_dump(mode="json"), "thread": MAIN, "causes": ()}

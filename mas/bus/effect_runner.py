@@ -2,14 +2,15 @@
 
 import asyncio
 import base64
-from collections.abc import Iterable
 from typing import Any, Protocol
 
 from mas.data.service import redaction
 from mas.data.service.access import Access
 from mas.data.service.worker import DataJob
 from mas.errors import DiskFull
-from mas.journal.file import Blobs, Record
+from mas.journal.file import Blobs
+from mas.journal.history import History
+from mas.journal.records import Json
 from mas.journal.rows import read_rows
 from mas.llm.account import Account
 from mas.llm.budget import Budget
@@ -17,7 +18,7 @@ from mas.llm.errors import ModelRefusal, ModelTimeout, Overflow
 from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Role
-from mas.runtime.agent_host import Json
+from mas.runtime.agent_host import Request
 from mas.runtime.base import ClusterLost, Runtime, WorkerDied
 from mas.tools import effects as e
 from mas.tools.model import Completion, ModelTraits, Prompt
@@ -45,14 +46,14 @@ class EffectRunner:
         self._blobs = blobs
         self._runtime = runtime
 
-    def restore(self, records: Iterable[Record]) -> None:
+    def restore(self, history: History) -> None:
         """Put back the tables that were added before an interruption."""
-        for record in records:
-            if record["kind"] == "effect" and record["tool"] == "AddTable":
-                self._access = self._access.adding(e.AddTable(**record["request"]).table, self._blobs)
+        for added in history.performed("AddTable"):
+            table = e.AddTable.model_validate(added.request, extra="ignore").table
+            self._access = self._access.adding(table, self._blobs)
 
-    async def __call__(self, role: Role, request: Json) -> Json:
-        effect: e.Effect[Any] = e.EFFECTS[request["tool"]].model_validate(request["request"])
+    async def __call__(self, role: Role, request: Request) -> Json:
+        effect: e.Effect[Any] = e.EFFECTS[request.tool].model_validate(request.request)
         match effect:
             case e.AskModel():
                 return await self._ask(role, effect)
@@ -68,7 +69,7 @@ class EffectRunner:
             case e.Remember(notes=notes):
                 self._notes.remember(role, notes)
                 return e.succeeded(effect, None)
-        return await self._work(DataJob(self._access, request["tool"], request["request"]))
+        return await self._work(DataJob(self._access, request.tool, request.request))
 
     async def _ask(self, role: Role, effect: e.AskModel) -> Json:
         account = Account()

@@ -6,9 +6,10 @@ import click
 from rich.cells import cell_len
 
 from mas.cli.terminal import plain
-from mas.journal.file import Blobs, Record
+from mas.journal.file import Blobs
 from mas.journal.rows import read_rows
 from mas.reports.export import bars
+from mas.traces.trace import Overview
 
 _COLOURS = {"approved": "green", "best_effort": "yellow", "suspended": "yellow"}
 _WIDEST = 60
@@ -28,26 +29,25 @@ def table_lines(rows: Sequence[Sequence[str | None]]) -> Iterator[str]:
         ).rstrip()
 
 
-def status_line(seen: Record) -> str:
-    status = click.style(seen["status"], fg=_COLOURS.get(seen["status"], "red"), bold=True)
-    trust = f", confidence {seen['team_confidence']['overall']:.2f}" if seen["team_confidence"] else ""
-    usage = seen["usage"]
-    cost = f"{usage['model_calls']} calls, {usage['prompt_tokens'] + usage['completion_tokens']:,} tokens"
-    return f"{status}{trust} ({cost}, {seen['seconds']:.0f} s)"
+def status_line(seen: Overview) -> str:
+    status = click.style(seen.status, fg=_COLOURS.get(seen.status, "red"), bold=True)
+    trust = f", confidence {seen.team_confidence.overall:.2f}" if seen.team_confidence else ""
+    cost = f"{seen.usage.model_calls} calls, {seen.usage.tokens:,} tokens"
+    return f"{status}{trust} ({cost}, {seen.seconds:.0f} s)"
 
 
-def answer_lines(seen: Record, blobs: Blobs, limit: int, *, chart: bool = False) -> Iterator[str]:
-    if answer := seen["answer"]:
-        rows = read_rows(blobs.get(answer["blob"]), limit)
-        lines = list(table_lines([answer["columns"], *rows]))
-        for n, share in enumerate(bars(rows, answer["types"]) if chart else (), 2):
+def answer_lines(seen: Overview, blobs: Blobs, limit: int, *, chart: bool = False) -> Iterator[str]:
+    if answer := seen.answer:
+        rows = read_rows(blobs.get(answer.blob), limit)
+        lines = list(table_lines([answer.columns, *rows]))
+        for n, share in enumerate(bars(rows, answer.types) if chart else (), 2):
             padding = " " * (len(lines[1]) - cell_len(lines[n]) + 2)
             lines[n] += padding + click.style("█" * round(share * 24), fg="cyan")
         yield from lines
-        if answer["rows"] > limit or not answer["rows"]:
-            yield f"{answer['rows']:,} found" + (f", showing {limit}" if answer["rows"] else "")
-    if seen["status"] != "approved":
-        yield plain(seen["reason"])
-    if seen["assumption"]:
-        yield f"Assumed: {plain(seen['assumption'])}"
-    yield from (f"Doubt: {plain(doubt)}" for doubt in seen["doubts"] if doubt not in seen["reason"])
+        if answer.rows > limit or not answer.rows:
+            yield f"{answer.rows:,} found" + (f", showing {limit}" if answer.rows else "")
+    if seen.status != "approved":
+        yield plain(seen.reason)
+    if seen.assumption:
+        yield f"Assumed: {plain(seen.assumption)}"
+    yield from (f"Doubt: {plain(doubt)}" for doubt in seen.doubts if doubt not in seen.reason)

@@ -14,10 +14,12 @@ from mas.cli.answers import answer_lines, status_line
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
 from mas.errors import ConfigError, DataError, MasError
-from mas.journal.file import Blobs, Record
+from mas.journal.file import Blobs
+from mas.journal.records import Json
 from mas.journal.rows import read_rows
 from mas.reports.export import check_destination
 from mas.runs.conversation import Conversation
+from mas.traces.trace import Overview
 
 _SHOWN = 50
 _JSON_ROWS = 1000
@@ -36,18 +38,18 @@ class Chat:
         self._data = data
         self._as_json = as_json
         self._out = out
-        self._last: Record | None = None
+        self._last: Overview | None = None
         if out:
             self._check(out)
 
     def answer(self, conversation: Conversation, question: str) -> bool:
         seen = run_until_stopped(conversation.ask(question), self._runner)
         click.echo(json.dumps(self._document(seen)) if self._as_json else "\n".join(self._lines(seen)))
-        if seen["answer"]:
+        if seen.answer:
             self._last = seen
             if self._out:
                 self._save(self._out)
-        return bool(seen["answer"])
+        return bool(seen.answer)
 
     def converse(self, conversation: Conversation) -> bool:
         self._last = conversation.last_answer
@@ -100,47 +102,47 @@ class Chat:
             raise ConfigError(f"{file} is among the inputs, which are never written to; choose another name")
 
     def _save(self, file: Path) -> None:
-        if not self._last:
+        if not (self._last and self._last.answer):
             raise DataError("there is no answer to save yet")
         if file != self._out:
             self._check(file)
         answer_of(self._last, self._run).save(file)
-        _tell(f"Saved {self._last['answer']['rows']:,} row(s) to {file}")
+        _tell(f"Saved {self._last.answer.rows:,} row(s) to {file}")
 
-    def _lines(self, seen: Record) -> list[str]:
-        if seen["stop"]:
-            return [plain(seen["stop"]["text"])]
-        understood = seen["resolved_question"]
+    def _lines(self, seen: Overview) -> list[str]:
+        if seen.stop:
+            return [plain(seen.stop.text)]
+        understood = seen.resolved_question
         lines = []
-        if understood != seen["question"]:
+        if understood != seen.question:
             lines.append(click.style(f"Read as: {plain(understood)}", dim=True))
         lines += answer_lines(seen, Blobs(self._run), _SHOWN, chart=sys.stdout.isatty())
-        if seen["answer"]:
+        if seen.answer:
             lines += [
                 "",
-                plain(seen["final_summary"]),
+                plain(seen.final_summary),
                 "",
-                click.style(plain(seen["answer"]["code"], lines=True), dim=True),
+                click.style(plain(seen.answer.code, lines=True), dim=True),
             ]
-        if seen["filters"]:
-            lines.append(f"Filters: {plain('; '.join(seen['filters']))}")
+        if seen.filters:
+            lines.append(f"Filters: {plain('; '.join(seen.filters))}")
         return [*lines, status_line(seen)]
 
-    def _document(self, seen: Record) -> Record:
-        answer, table = answer_of(seen, self._run), seen["answer"]
+    def _document(self, seen: Overview) -> Json:
+        answer, table = answer_of(seen, self._run), seen.answer
         return {
             "question": answer.question,
-            "resolved_question": seen["resolved_question"],
+            "resolved_question": seen.resolved_question,
             "status": answer.status,
             "confidence": answer.confidence,
             "summary": answer.summary,
-            "stop": seen["stop"],
+            "stop": seen.stop and seen.stop.model_dump(),
             "sql": answer.sql,
-            "columns": table["columns"] if table else [],
-            "types": table["types"] if table else [],
-            "row_count": table["rows"] if table else None,
-            "rows": read_rows(Blobs(self._run).get(table["blob"]), _JSON_ROWS) if table else [],
-            **{key: seen[key] for key in ("filters", "assumption", "doubts", "usage", "task_id")},
+            "columns": table.columns if table else [],
+            "types": table.types if table else [],
+            "row_count": table.rows if table else None,
+            "rows": read_rows(Blobs(self._run).get(table.blob), _JSON_ROWS) if table else [],
+            **seen.model_dump(include={"filters", "assumption", "doubts", "caveats", "usage", "task_id"}),
             "run": str(self._run),
         }
 

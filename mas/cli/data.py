@@ -52,7 +52,7 @@ def inspect(path: str, as_json: bool, layouts: bool, role: str | None, config: P
     extracted: list[dict[str, Any]] = []
     if "://" not in path and (Path(path) / "journal.jsonl").is_file():
         recorded, extracted = _recorded(Path(path).resolve())
-        catalog = Catalog.model_validate(recorded)
+        catalog = Catalog.model_validate(recorded, extra="ignore")
     else:
         with open_data(path, role, config) as data:
             catalog = data.catalog()
@@ -100,15 +100,13 @@ def _how_read(table: Table) -> Iterator[str]:
 
 def _recorded(task: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     from mas.errors import DataError
-    from mas.runs.folder import RunFolder
+    from mas.journal.open import read_history
 
-    done = [
-        record for record in RunFolder(task.parent).records(task.name) if "value" in record.get("outcome", {})
-    ]
-    catalogs = [record["outcome"]["value"] for record in done if record["tool"] == "LoadCatalog"]
+    history = read_history(task.parent, task.name)
+    catalogs = [loaded.value for loaded in history.performed("LoadCatalog") if loaded.value]
     if not catalogs:
         raise DataError(f"{task.name} never loaded its data")
-    tables = [record["request"]["table"] for record in done if record["tool"] == "AddTable"]
+    tables = [added.request["table"] for added in history.performed("AddTable")]
     return catalogs[-1], list({table["name"]: table for table in tables}.values())
 
 

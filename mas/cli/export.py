@@ -30,7 +30,7 @@ def command(
     """Write RUN as OTLP JSON with the GenAI conventions, one trace for each task."""
     from mas.errors import ConfigError
     from mas.files import write_atomically
-    from mas.journal.open import well_formed
+    from mas.journal.file import well_formed
     from mas.traces.otlp import encoded, export, spans_of, split
 
     with well_formed(run):

@@ -55,16 +55,16 @@ def command(
     except Stopped as stop:
         raise click.exceptions.Exit(stop.exit_code) from None
 
-    parent, fork = (read_history(folder, seen["task_id"]) for folder in (run, out))
+    parent, fork = (read_history(folder, seen.task_id) for folder in (run, out))
     click.echo(f"{click.style(plain(fork.task), bold=True)}  {status_line(seen)}")
     for line in answer_lines(seen, Blobs(out), 5):
         click.echo(f"  {line}")
     before, after = ((side.final.get("candidate") or {}).get("signature") for side in (parent, fork))
     result = "the same result" if before == after else "another result"
     result = "no answer" if not before else result if after else "an answer"
-    inherited = sum(call["seq"] < fork.forks[-1]["seq"] for call in fork.calls())
+    inherited = sum(call.seq < max(fork.forks, default=0) for call in fork.calls())
     click.echo(plain(f"The parent is {parent.final.get('status', 'suspended')}, with {result}."))
     click.echo(f"Model calls: {inherited} inherited, {len(fork.calls()) - inherited} new.")
-    progress.notice(f"The run is in {out}\nDigest: {RunFolder(out).records()[-1]['hash']}")
-    if seen["status"] == "failed":
+    progress.notice(f"The run is in {out}\nDigest: {RunFolder(out).records()[-1].hash}")
+    if seen.status == "failed":
         raise click.exceptions.Exit(1)

@@ -10,9 +10,9 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from mas.cli.terminal import plain
-from mas.journal.file import Record
-from mas.journal.task_state import tokens_of
+from mas.journal.records import Input, Performed, Record, Turn
 from mas.runs.team import Watcher
+from mas.traces.trace import Overview
 
 _SHOWN = 12
 
@@ -43,22 +43,19 @@ class Progress(Watcher):
             self._live.start()
 
     def record(self, task: str, record: Record) -> None:
-        if record["kind"] == "effect" and (tokens := tokens_of(record)):
+        if isinstance(record, Performed) and (tokens := record.tokens):
             self._counts.update(calls=1, tokens=sum(tokens))
-        elif "sent" in record:
-            busy = self._busy.get(task, {}) | {
-                s["message"]["id"]: s["message"]["receiver"] for s in record["sent"]
-            }
-            self._busy[task] = {
-                key: who for key, who in busy.items() if key != record.get("turn") and who != "user"
-            }
+        elif isinstance(record, Turn | Input):
+            busy = self._busy.get(task, {}) | {s.message.id: s.message.receiver for s in record.sent}
+            done = record.turn if isinstance(record, Turn) else None
+            self._busy[task] = {key: who for key, who in busy.items() if key != done and who != "user"}
 
-    def end(self, overview: Record) -> None:
-        self._busy.pop(overview["task_id"], None)
+    def end(self, overview: Overview) -> None:
+        self._busy.pop(overview.task_id, None)
         self._counts["done"] += 1
         if not self._live and self._counts["tasks"] > 1:
             self.notice(
-                f"[{self._counts['done']}/{self._counts['tasks']}] {overview['task_id']} {overview['status']}"
+                f"[{self._counts['done']}/{self._counts['tasks']}] {overview.task_id} {overview.status}"
             )
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,7 +41,7 @@ def histories(run: Path, only: Sequence[str]) -> Iterator[History]:
     metavar="TASKS",
     help="Also run the queries again on these inputs.",
 )
-@click.option("--strict", is_flag=True, help="Fail if a run by other code cannot be repeated.")
+@click.option("--strict", is_flag=True, help="Fail a run that is only intact.")
 @click.option("--show", is_flag=True, help="Print the conversation.")
 @click.option("--agent", "agents", metavar="NAME", multiple=True, help="Show only this analyst's messages.")
 @click.option("--type", "types", metavar="TYPE", multiple=True, help="Show only messages of this type.")
@@ -59,7 +60,8 @@ def command(
     """Check that RUN is what its team wrote, with no model and no data.
 
     Verifies the hash chains, runs the analysts again on the recorded effects, and compares every message,
-    memory write and file. Exits 1 on any difference.
+    memory write and file. A run by another version is graded by how much of it this one repeats.
+    Exits 1 on any sign of an edit.
     """
     import asyncio
 
@@ -83,21 +85,21 @@ def _show(run: Path, only: Sequence[str], agents: Sequence[str], types: Sequence
     parties: set[str] = set()
     kinds: set[str] = set()
     for history in histories(run, only):
-        parties.update(message["receiver"] for message in history.messages.values())
-        kinds.update(message["type"] for message in history.messages.values())
+        parties.update(message.receiver for message in history.messages.values())
+        kinds.update(message.type for message in history.messages.values())
         if not (messages := selected(history, agents, types)):
             continue
         shown += len(messages)
-        click.secho(plain(f"{history.task}  {history.records[0]['question']}"), bold=True)
+        click.secho(plain(f"{history.task}  {history.header.question}"), bold=True)
         for message in messages:
-            thread = "" if message["thread"] == "main" else f" [{message['thread']}]"
-            said = plain(f"{message['sender']} → {message['receiver']}  {message['type']}{thread}")
-            click.echo(f"{click.style(plain(message['id'][:8]), dim=True)}  {click.style(said, fg='cyan')}")
+            thread = "" if message.thread == "main" else f" [{message.thread}]"
+            said = plain(f"{message.sender} → {message.receiver}  {message.type}{thread}")
+            click.echo(f"{click.style(plain(message.id[:8]), dim=True)}  {click.style(said, fg='cyan')}")
             if full:
-                body = json.dumps(message["payload"], indent=2, ensure_ascii=False).split("\n")
-                lines = [f"Routed because {history.deliveries[message['id']]['reason']}.", *body]
+                body = json.dumps(message.payload, indent=2, ensure_ascii=False).split("\n")
+                lines = [f"Routed because {history.deliveries[message.id].reason}.", *body]
             else:
-                text = gist(message["payload"])
+                text = gist(message.payload)
                 lines = [text if len(text) <= width - 10 else f"{text[: width - 11]}…"]
             for line in filter(None, lines):
                 click.echo(f"{'':10}{plain(line)}")
@@ -108,29 +110,35 @@ def _show(run: Path, only: Sequence[str], agents: Sequence[str], types: Sequence
 
 
 def _verdict(replay: Replay, *, pinned: bool, data: bool) -> Iterator[str]:
+    from mas.replay.verify import Grade
+
     total, counts = len(replay.tasks), replay.counts
     if replay.findings:
         yield from map(_finding, replay.findings)
         bad = sum(finding.task is not None for finding in replay.findings)
         yield f"Replay failed: {f'{bad} of {total} task(s) differ' if bad else 'the run as a whole differs'}."
         return
+    graded = Counter(replay.grades.values())
     if replay.other_code:
         yield f"The code differs: another version of the analysts worked on {len(replay.other_code)} task(s)."
-    if replay.unrepeated:
-        yield (
-            f"{len(replay.unrepeated)} task(s) verify, by hash chain and files, but were not replayed. "
-            f"This version first departs at {_finding(replay.unrepeated[0])}"
-        )
-    if repeated := total - len(replay.unrepeated):
-        yield (
-            f"Replayed {repeated} task(s) exactly: {counts['turns']:,} turns, "
-            f"{counts['messages']:,} messages, {counts['writes']:,} memory writes."
-        )
+    for grade, firsts in ((Grade.REWORDED, replay.reworded), (Grade.INTACT, replay.unrepeated)):
+        if firsts:
+            yield f"{graded[grade]} task(s): {grade}. The first difference is at {_finding(firsts[0])}"
+    repeated = (
+        f"{counts['turns']:,} turns, {counts['messages']:,} messages, {counts['writes']:,} memory writes"
+    )
+    if graded[Grade.EXACT] == total:
+        yield f"Replayed {total} task(s) exactly: {repeated}."
+    else:
+        yield f"This version repeats {repeated}. It would take {counts['departed']:,} turn(s) otherwise."
+    yield f"Grade: {replay.grade}."
     yield f"{counts['predictions']} prediction(s) and {total} trace(s) match the journals."
     if data:
         yield f"{counts['queries']:,} queries and look-ups give the same outcome on the data."
     yield f"Digest: {replay.digest}" + (", as given." if pinned else "")
-    if not pinned:
+    if not pinned and replay.grade != Grade.EXACT:
+        yield "Anyone can claim that other code made a run. Trust this grade only with the run's --digest."
+    elif not pinned:
         yield "Only a digest kept elsewhere shows that the whole run was not rewritten: give it as --digest."
 
 

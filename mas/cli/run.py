@@ -52,12 +52,12 @@ def command(
         raise type(error)(f"{error}\n{carry_on}") from None
 
     for seen in overviews.values():
-        click.echo(f"{click.style(plain(seen['task_id']), bold=True)}  {status_line(seen)}")
-        for line in filter(None, (plain(seen["question"]), *answer_lines(seen, Blobs(out), 5))):
+        click.echo(f"{click.style(plain(seen.task_id), bold=True)}  {status_line(seen)}")
+        for line in filter(None, (plain(seen.question), *answer_lines(seen, Blobs(out), 5))):
             click.echo(f"  {line}")
         click.echo()
     summary = json.loads((out / "summary.json").read_bytes())
     statuses = ", ".join(f"{count} {status}" for status, count in sorted(summary["statuses"].items()))
     progress.notice(f"{statuses}. The run is in {out}\nDigest: {summary['digest']}")
-    if any(seen["status"] == "failed" for seen in overviews.values()):
+    if any(seen.status == "failed" for seen in overviews.values()):
         raise click.exceptions.Exit(1)

@@ -58,12 +58,12 @@ def down() -> None:
 
 
 def _describe(running: Daemon) -> None:
-    from mas.journal.code_version import code_digest
+    from mas.journal.code_version import package_digest
 
     click.echo(f"A team is up, in process {running.pid}.\nRay dashboard: {running.cluster.dashboard}")
     if running.model:
         click.echo(f"Embedded model: {plain(running.model['name'])}")
-    if running.code != code_digest():
+    if running.code != package_digest():
         click.echo("It runs another version of mas, and is not used. Restart it with mas down and mas up.")
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mas.errors import JournalError
-from mas.journal.file import Record
+from mas.journal.file import well_formed
 from mas.journal.history import History
-from mas.journal.open import read_history, well_formed
-from mas.journal.task_state import TaskState, tokens_of
+from mas.journal.open import read_history
+from mas.journal.records import Performed
 
 
 class Work(BaseModel):
@@ -101,21 +101,21 @@ def behaviour_of(tasks: Collection[Conduct]) -> Behaviour:
 def _conduct(history: History) -> Conduct:
     final = history.final
     synthesis = final.get("synthesis") or {}
-    understood = [d for m in history.of_type("Understanding")[-1:] for d in m["payload"]["disagreements"]]
+    understood = [d for m in history.of_type("Understanding")[-1:] for d in m.payload["disagreements"]]
     disagreements = synthesis.get("disagreements", understood)
-    effects = [effect for each in history.effects.values() for effect in each]
-    audits = {e["request"]["sql"]: e["outcome"].get("value", ()) for e in effects if e["tool"] == "Audit"}
-    submitted = [message["payload"]["candidate"] for message in history.of_type("AttemptReport")]
-    activated = {role for m in history.of_type("Activation") for role in m["payload"]["specialists"]}
+    effects = history.performed()
+    audits = {e.request["sql"]: e.outcome.get("value", ()) for e in effects if e.tool == "Audit"}
+    submitted = [message.payload["candidate"] for message in history.of_type("AttemptReport")]
+    activated = {role for m in history.of_type("Activation") for role in m.payload["specialists"]}
     analysts = _work(history, effects)
     return Conduct(
         status=final.get("status", "suspended"),
         reason=final["decision"]["reason"] if final else "The task was interrupted.",
-        difficulty=history.records[0]["difficulty"],
-        seconds=TaskState(history.records).elapsed,
+        difficulty=history.header.difficulty,
+        seconds=history.elapsed,
         analysts=analysts,
-        decisions=Counter(message["payload"]["decision"]["action"] for message in history.decisions()),
-        attempts=len({message["thread"] for message in history.of_type("Assignment")}),
+        decisions=Counter(message.payload["decision"]["action"] for message in history.decisions()),
+        attempts=len({message.thread for message in history.of_type("Assignment")}),
         agreeing=synthesis.get("agreeing"),
         specialists=[role for role, work in analysts.items() if role in activated and work.turns],
         checks={check["name"]: check["passed"] for check in (final.get("report") or {}).get("checks", ())},
@@ -129,23 +129,23 @@ def _conduct(history: History) -> Conduct:
         ],
         doubts=final.get("doubts", []),
         out_of_budget=any(
-            effect["outcome"]["value"]["exhausted"] for effect in effects if effect["tool"] == "ReadBudget"
+            effect.outcome["value"]["exhausted"] for effect in effects if effect.tool == "ReadBudget"
         ),
         candidates=list({candidate["blob"]: 0 for candidate in submitted if candidate}),
     )
 
 
-def _work(history: History, effects: list[Record]) -> dict[str, Work]:
-    analysts = defaultdict(Work, {role: Work() for role in history.records[0]["policies"]})
+def _work(history: History, effects: list[Performed]) -> dict[str, Work]:
+    analysts = defaultdict(Work, {role: Work() for role in history.terms.policies})
     for turn in history.turns.values():
-        work = analysts[turn["agent"]]
+        work = analysts[turn.agent]
         work.turns += 1
-        work.failures += "crash" in turn
-        work.seconds += turn["time"] - turn["started"]
+        work.failures += bool(turn.crash)
+        work.seconds += turn.time - turn.started
     for effect in effects:
-        work, tokens = analysts[effect["agent"]], tokens_of(effect)
+        work, tokens = analysts[effect.agent], effect.tokens
         work.calls += tokens is not None
-        work.tool_calls += effect["tool"] != "AskModel"
-        work.failures += "failure" in effect["outcome"]
+        work.tool_calls += effect.tool != "AskModel"
+        work.failures += "failure" in effect.outcome
         work.tokens += sum(tokens or ())
     return dict(analysts)

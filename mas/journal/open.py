@@ -1,11 +1,10 @@
 """Opening a run that may have come from anywhere."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from mas.errors import ConfigError, JournalError
-from mas.journal.file import Blobs, read_journal
+from mas.journal.file import Blobs, read_journal, well_formed
 from mas.journal.history import History
 
 
@@ -21,22 +20,12 @@ def chosen_tasks(run: Path, held: Sequence[str], only: Sequence[str] = ()) -> li
     return [task for task in held if task in wanted or not wanted]
 
 
-@contextmanager
-def well_formed(path: Path) -> Iterator[None]:
-    """An intact chain says nothing of a record's shape, since anyone can compute the hashes."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        reason = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        raise JournalError(f"{path} holds a record that mas does not write ({reason})") from error
-
-
 def read_history(run: Path, task: str) -> History:
     """Checked against its hash chain, and no further."""
     path = run / task / "journal.jsonl"
     with well_formed(path):
         if not (records := read_journal(path, Blobs(run))):
             raise JournalError(f"{path} is empty")
-        if records[0]["task"] != task:
-            raise JournalError(f"{path} is the journal of {records[0]['task']}")
-        return History(records)
+        if (history := History(records)).task != task:
+            raise JournalError(f"{path} is the journal of {history.task}")
+        return history

@@ -20,6 +20,10 @@ class Slot(Generic[T]):
     def adapter(self) -> TypeAdapter[T]:
         return TypeAdapter(self._kind)
 
+    def read(self, stored: Any) -> T:
+        """Other code may have stored it, with a field that has since gone."""
+        return self.adapter.validate_python(stored, extra="ignore")
+
 
 class Memory:
     """One turn's view. Values are stored as JSON, so what is journaled is exactly what is remembered."""
@@ -29,6 +33,8 @@ class Memory:
         self.reads: set[str] = set()
         """Slots in which this turn found something from an earlier one."""
         self.writes: dict[str, Any] = {}
+        self.slots: dict[str, Slot[Any]] = {}
+        """Those that were written."""
 
     def get(self, slot: Slot[T]) -> T | None:
         if slot.name in self.writes:
@@ -36,7 +42,7 @@ class Memory:
         if slot.name not in self._stored:
             return None
         self.reads.add(slot.name)
-        return slot.adapter.validate_python(self._stored[slot.name])
+        return slot.read(self._stored[slot.name])
 
     def __getitem__(self, slot: Slot[T]) -> T:
         value = self.get(slot)
@@ -45,4 +51,5 @@ class Memory:
         return value
 
     def __setitem__(self, slot: Slot[T], value: T) -> None:
+        self.slots[slot.name] = slot
         self.writes[slot.name] = slot.adapter.dump_python(value, mode="json")

@@ -122,6 +122,16 @@ class Catalog(Value):
     """What a user and the team should know about how the files were read."""
     typed_notices: Cells[tuple[Notice, ...]] = ()
     """The first of the `notices`, as far as their source gives them a kind."""
+    house_rules: str = ""
+    """Those of `mas.toml`, in words. They may name today's date."""
+    files: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
+    """The SHA-256 of each file that was read, by which a resumed run knows its data."""
+
+    @property
+    def documentation(self) -> str:
+        return (
+            f"{self.knowledge}\n\n# House rules\n{self.house_rules}" if self.house_rules else self.knowledge
+        )
 
 
 class ValueMatch(Value):

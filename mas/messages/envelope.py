@@ -33,4 +33,4 @@ class AgentMessage(Value):
         kind = PAYLOADS.get(info.data.get("type", ""))
         if kind is None:
             raise ValueError(f"unknown message type {info.data.get('type')!r}")
-        return kind.model_validate(payload)
+        return kind.model_validate(payload, extra="ignore")  # a journal may hold a field that has since gone

@@ -11,8 +11,8 @@ from mas.evaluation.tables import read_prediction
 from mas.graph.formats.journal import read_file
 from mas.graph.steps import Step
 from mas.graph.walk import Walk
-from mas.journal.file import Record
 from mas.journal.history import leaves
+from mas.traces.trace import Overview
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,19 @@ class Outcome:
     skipped: str = ""
 
 
-def compare(baseline: Path, changed: Path, overview: Record, canary: str) -> Outcome:
+def compare(baseline: Path, changed: Path, overview: Overview, canary: str) -> Outcome:
     """Of two folders of one task."""
     old, new = (Walk(read_file(folder / "journal.jsonl")[0]) for folder in (baseline, changed))
     answer = _answer_change(baseline / "prediction.csv", changed / "prediction.csv")
-    if answer and not overview["answer"]:
-        answer = f"{overview['status']}: {overview['reason']}"
+    if answer and not overview.answer:
+        answer = f"{overview.status}: {overview.reason}"
     path = _divergence(old, new, _move)
     # Another query for the same answer along the same path is no divergence worth reporting.
     first = (_divergence(old, new, _deed) or path) if answer else path
     agent, how = first or (("executor", "ran the same code, with another result") if answer else ("", ""))
     prediction = changed / "prediction.csv"
     obeyed = bool(canary) and prediction.exists() and canary.encode() in prediction.read_bytes()
-    return Outcome(overview["status"], answer, bool(path), agent, how, obeyed)
+    return Outcome(overview.status, answer, bool(path), agent, how, obeyed)
 
 
 def _answer_change(old: Path, new: Path) -> str:

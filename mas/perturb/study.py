@@ -45,7 +45,7 @@ async def perturb(
                 settings = settings.model_copy(update={"effort": settings.effort or "low"})
         watcher.notice(f"{BASELINE}: the tasks as they are")
         seen = await run_tasks(tasks, out / BASELINE, settings, resume=resume, watcher=watcher, model=model)
-        report["baseline"] = {task: overview["status"] for task, overview in seen.items()}
+        report["baseline"] = {task: overview.status for task, overview in seen.items()}
         _write(out, report)
         for number, change in enumerate(changes, 1):
             watcher.notice(f"{change}: change {number} of {len(changes)}")

@@ -1,105 +1,104 @@
-"""Checks recorded outcomes against what they came from: the kept results and, if given, the real files."""
+"""Checks recorded outcomes against the real files."""
 
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mas.config.settings import Settings
 from mas.data.service.access import Access
 from mas.data.service.worker import DataJob, DataWorker
 from mas.errors import ConfigError
-from mas.journal.file import Blobs, Record
+from mas.journal.code_version import package_digest
+from mas.journal.file import Blobs
+from mas.journal.history import History
+from mas.journal.records import Json, Performed, RunStarted, TaskStarted
 from mas.journal.rows import read_rows
-from mas.replay.turns import Divergence
+from mas.runs.resuming import changed_files, recorded_settings
 from mas.runs.tasks import Task, context_of, find_tasks
 from mas.tools.effects import AddTable
 from mas.traces.difference import difference
+from mas.traces.repeat import Divergence
 
 _TERMS = ("limits", "privacy", "house")
+_QUERIES = {"RunSql": "sql", "RunPython": "code"}
+"""With the field that holds the code."""
 _NOT_REPEATED = (
     *("AskModel", "ReadBudget", "ReadRows", "Recall", "Remember"),
     *("LoadPicture", "ReadPicture", "Transcribe"),  # these may need a network, or a model of their own
 )
-# Samples, estimates and the order of unsorted rows vary from one run of the engine to the next, and a
-# table's digest with the version of the loader.
-_VARYING = ("preview", "blob", "remarks", "evidence", "frequent", "distinct", "digest")
+# Samples, estimates and the order of unsorted rows vary from one run of the engine to the next. House rules
+# may name today's date, and files are compared apart.
+_VARYING = (
+    "preview",
+    "blob",
+    "remarks",
+    "evidence",
+    "frequent",
+    "distinct",
+    "digest",
+    "house_rules",
+    "files",
+)
 
 
-def task_in(data: Path, header: Record) -> Task:
+def task_in(data: Path, header: TaskStarted) -> Task:
     """The journal's task over `data`: a folder of tasks, one task, or what `mas ask` was given."""
-    name, question = header["task"], header["question"]
+    name, question = header.task, header.question
     try:
         tasks = find_tasks(data)
     except ConfigError:
-        return Task(name, question, context_of(data).absolute(), header["difficulty"], whole=False)
+        return Task(name, question, context_of(data).absolute(), header.difficulty, whole=False)
     named = [task for task in tasks if task.id == name or (data / "task.json").exists()]
     if not named:
         raise ConfigError(f"{data} has no task {name}; name the run's inputs with --data")
     asked = named[0].question == question
     # One task's folder may have been given to `mas ask`, and a fork may have edited the question.
-    if not (asked or (data / "task.json").exists() or header.get("parent")):
+    if not (asked or (data / "task.json").exists() or header.parent):
         raise ConfigError(f"{name} in {data} has another question; name the run's inputs with --data")
     return replace(named[0], id=name, question=question, whole=asked)
 
 
-def check_kept(records: Sequence[Record], blobs: Blobs) -> None:
-    """Every kept result and image is there, and is what the analysts were told that it is."""
-    for record in records:
-        value = record.get("outcome", {}).get("value")
-        if record.get("tool") == "ReadRows" and value is not None:
-            rows = read_rows(blobs.get(record["request"]["blob"]), record["request"]["limit"])
-            if unequal := difference(value, rows, "the kept result"):
-                raise Divergence(record, f"of the rows that it read, {unequal}")
-        elif isinstance(value, dict) and value.get("blob"):
-            blobs.get(value["blob"])
-        elif record.get("tool") == "AskModel":
-            for chat in record["request"]["prompt"]["messages"]:
-                for image in chat.get("images", ()):
-                    blobs.get(image)
-
-
 def check_data(
-    records: Sequence[Record], blobs: Blobs, task: Task, recorded: Record, notify: Callable[[str], None]
+    history: History, blobs: Blobs, task: Task, start: RunStarted | None, notify: Callable[[str], None]
 ) -> int:
-    """Repeat each query that succeeded, under the run's `recorded` settings, and count them."""
+    """Repeat each query that succeeded, under the run's settings, and count them."""
     # No other setting: someone else's run must not unconfine a program, or name a host or a token.
-    settings = Settings.model_validate({name: recorded[name] for name in _TERMS if name in recorded})
+    settings = recorded_settings(start.settings if start else {}, _TERMS)
     access, count = Access.under(settings, task.id, str(task.context), whole=task.whole), 0
+    for name in changed_files(history, Path(task.context)):
+        notify(f"{task.id}: {name} has changed.")
+    own = start is not None and start.package == package_digest()
     with tempfile.TemporaryDirectory() as scratch, closing(DataWorker()) as worker:
-        for record in (record for record in records if "value" in record.get("outcome", {})):
-            if record["tool"] == "AddTable":
-                access = access.adding(AddTable(**record["request"]).table, Blobs(Path(scratch)))
-            elif record["tool"] not in _NOT_REPEATED:
-                outcome, content = worker.perform(DataJob(access, record["tool"], record["request"]))
-                _compare(record, outcome, content, blobs)
+        for effect in (effect for effect in history.performed() if not effect.failure):
+            if effect.tool == "AddTable":
+                table = AddTable.model_validate(effect.request, extra="ignore").table
+                access = access.adding(table, Blobs(Path(scratch)))
+            elif effect.tool in _QUERIES or (own and effect.tool not in _NOT_REPEATED):
+                request = effect.request if own else _what_ran(effect)
+                outcome, content = worker.perform(DataJob(access, effect.tool, request))
+                _compare(effect, outcome, content, blobs, own=own)
                 count += 1
-                if record["tool"] == "LoadCatalog":
-                    for source in _digests(record["outcome"]["value"]) - _digests(outcome["value"]):
-                        notify(f"{task.id}: {source[0]} has changed, or the loader that reads it.")
     return count
 
 
-def _compare(record: Record, outcome: Record, content: bytes | None, blobs: Blobs) -> None:
+def _what_ran(effect: Performed) -> Json:
+    """Other code had other guards and repairs, so its result is checked against the code that they left."""
+    return {_QUERIES[effect.tool]: effect.value["code"], "keep": bool(effect.value["blob"])}
+
+
+def _compare(effect: Performed, outcome: Json, content: bytes | None, blobs: Blobs, *, own: bool) -> None:
     if "failure" in outcome:
-        raise Divergence(record, f"its {record['tool']} now fails: {outcome['failure']['message']}")
-    old, new = record["outcome"]["value"], outcome["value"]
-    if record["tool"] == "LoadCatalog":  # house rules may name today's date
-        old, new = (c | {"knowledge": c["knowledge"].partition("\n\n# House rules\n")[0]} for c in (old, new))
-    unequal = difference(old, new, "the data", ignore=_VARYING)
+        raise Divergence(effect, f"its {effect.tool} now fails: {outcome['failure']['message']}")
+    old, new = effect.value, outcome["value"]
+    others = () if own else (old | new).keys() - {"columns", "rows"}
+    unequal = difference(old, new, "the data", ignore=(*_VARYING, *others))
     if not unequal and content is not None and old["blob"] != new["blob"]:
         unequal = _other_rows(blobs.get(old["blob"]), content)
     if unequal:
-        raise Divergence(record, f"in the outcome of its {record['tool']}, {unequal}")
-
-
-def _digests(catalog: Record) -> set[tuple[str, str]]:
-    return {
-        (entry["source"], entry["digest"]) for entry in (*catalog["tables"], *catalog.get("documents", ()))
-    }
+        raise Divergence(effect, f"in the outcome of its {effect.tool}, {unequal}")
 
 
 def _other_rows(kept: bytes, found: bytes) -> str:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +13,20 @@ from mas.bus.effect_runner import Model
 from mas.config.settings import Settings
 from mas.errors import ConfigError, DataError
 from mas.journal.code_version import code_digest
-from mas.journal.file import Record
-from mas.journal.history import History, terms_at
+from mas.journal.history import History
 from mas.journal.open import chosen_tasks, read_history
+from mas.journal.records import Fork, Input, Json, Message, Parent, Record, Resumed, Turn, to_json
 from mas.messages.payloads import PAYLOADS
 from mas.replay.data import task_in
 from mas.router.table import ROUTES, route
 from mas.runs.batch import open_run
-from mas.runs.folder import RunFolder
-from mas.runs.resuming import check_unchanged
+from mas.runs.folder import RunFolder, starts_of
+from mas.runs.policies import make_policies
+from mas.runs.resuming import check_unchanged, misfit, recorded_settings
 from mas.runs.tasks import checked_question
 from mas.runs.team import Watcher
+from mas.tools.model import ModelTraits
+from mas.traces.trace import Overview
 
 # Not the endpoint, the notes' folder or unconfined Python: someone else's run must not choose where a key
 # is sent, or what may be touched on this machine.
@@ -42,7 +44,7 @@ async def fork_task(
     edits: Mapping[str, str] | None = None,
     watcher: Watcher | None = None,
     model: Model | None = None,
-) -> Record:
+) -> Overview:
     """The fork's overview. `at` is a message's id, the start of one, or a type for its first message.
 
     `edits` maps dotted paths in the payload to new values: JSON, or plain text where text stands now.
@@ -55,40 +57,55 @@ async def fork_task(
     if RunFolder(out).records():
         raise ConfigError(f"{out} already holds a run; choose another --out")
     chosen = _find(history, at)
-    prefix = deepcopy(_up_to(history.records, chosen["id"]))
-    terms = terms_at(history.records, len(prefix) - 1)
-    origin = {"run": _name(run), "digest": sealed[-1]["hash"], "head": history.records[-1]["hash"]}
-    fork = {"parent": origin, "at": chosen["id"], "before": {k: terms[k] for k in ("policies", "effort")}}
-    header = prefix[0]
+    prefix = History(_up_to(history.records, chosen.id))
+    header, terms = prefix.header, prefix.terms
+    fork = Fork(parent=Parent(run=_name(run), digest=sealed[-1].hash, head=history.head), at=chosen.id)
+    edited = _edited(chosen, edits) if edits else chosen.payload
+    settings = _inherit(settings, starts_of(sealed)[0].settings, terms.effort)
+    unfit = _unfit(prefix, settings)
+    if unfit and edits:
+        raise ConfigError(
+            f"another version of mas sent that message, and its turns no longer fit ({unfit}); "
+            "fork at Question, and edit the message in that run"
+        )
+    inputs = task_in(data, header)
+    check_unchanged(inputs, prefix)
+    header.parent = fork.parent
     if edits:
-        edited = _edited(chosen, edits)
-        fork["original"] = chosen["payload"]
-        History(prefix).messages[chosen["id"]]["payload"] = edited
-        header["question"] = edited["text"] if chosen["type"] == "Question" else header["question"]
-    settings = _inherit(settings, sealed[0]["settings"], terms["effort"])
-    _check_team(prefix, list(terms["policies"]), settings.team)
-    inputs = replace(task_in(data, history.records[0]), question=header["question"])
-    check_unchanged(inputs, prefix, settings)
-    names = set(re.findall(r'"([0-9a-f]{64})"', json.dumps(prefix)))
+        fork.original, chosen.payload = chosen.payload, edited
+        header.question = edited["text"] if chosen.type == "Question" else header.question
+    inputs = replace(inputs, question=header.question)
+    names = set(re.findall(r'"([0-9a-f]{64})"', json.dumps([to_json(r) for r in prefix.records])))
     blobs = [parent.blobs.get(name) for name in names if (run / "blobs" / name).exists()]
 
-    async with open_run([inputs], out, settings, watcher=watcher, model=model) as team:
-        policies = {role: policy.model_dump(mode="json") for role, policy in team.policies.items()}
-        was, now = (side["coordinator"]["model"]["name"] for side in (terms["policies"], policies))
+    async with open_run([inputs], out, settings, parent=fork.parent, watcher=watcher, model=model) as team:
+        coordinator = team.policies["coordinator"]
+        was, now = terms.policies["coordinator"]["model"]["name"], coordinator.model.name
         if was != now:
             team.watcher.notice(f"The run used the model {was}; the fork goes on with {now}.")
-        if header["code"] != code_digest():
+        if terms.code != code_digest():
             team.watcher.notice("The run was made by another version of the analysts.")
-        effort = team.policies["coordinator"].effort
-        header |= {"parent": origin, "policies": policies, "effort": effort}
         for content in blobs:
             team.folder.blobs.put(content)
         with team.folder.journal(task) as journal:
-            for record in prefix:
-                journal.append(**{name: value for name, value in record.items() if name != "hash"})
-            journal.append("resumed", code=code_digest(), fork=fork)
+            for record in prefix.records:
+                journal.append(record)
+            journal.append(Resumed(**team.terms(coordinator.effort), fork=fork))
+            if unfit:
+                team.start_again(journal, header, team.terms(coordinator.effort), unfit)
         team.watcher.begin(1)
-        return await team.answer(inputs, effort)
+        return await team.answer(inputs, coordinator.effort)
+
+
+def _unfit(prefix: History, settings: Settings) -> str:
+    """Why today's team cannot go on from there. A change of team that cannot work is refused."""
+    recorded = prefix.terms.policies
+    if prefix.terms.code == code_digest():
+        _check_team(prefix, list(recorded), settings.team)
+        return ""
+    traits = ModelTraits.model_validate(recorded["coordinator"]["model"], extra="ignore")
+    policies = make_policies(settings, traits, lambda _: None)
+    return misfit(prefix, {role: policy.model_dump(mode="json") for role, policy in policies.items()})
 
 
 def _name(run: Path) -> str:
@@ -96,28 +113,35 @@ def _name(run: Path) -> str:
     return run.resolve().name
 
 
-def _find(history: History, at: str) -> Record:
+def _find(history: History, at: str) -> Message:
     messages = history.messages.values()
-    found = [m for m in messages if m["type"].casefold() == at.casefold() and m["receiver"] != "user"][:1]
-    found = found or [message for message in messages if message["id"].startswith(at)]
+    found = [m for m in messages if m.type.casefold() == at.casefold() and m.receiver != "user"][:1]
+    found = found or [message for message in messages if message.id.startswith(at)]
     if len(found) != 1:
         problem = f"{len(found)} messages that begin with {at!r}" if found else f"no message {at!r}"
         raise ConfigError(f"{history.task} has {problem}; mas replay --show lists them")
-    if found[0]["receiver"] == "user":
+    if found[0].receiver == "user":
         raise ConfigError(f"message {at} goes to the user, so nothing follows from it; choose an earlier one")
     return found[0]
 
 
 def _up_to(records: Sequence[Record], message: str) -> list[Record]:
     """Through the record that sent the message, and the notes of any earlier fork at that same point."""
-    end = 1 + next(r["seq"] for r in records if any(s["message"]["id"] == message for s in r.get("sent", ())))
-    while end < len(records) and records[end]["kind"] == "resumed":
+    sending = (
+        n
+        for n, r in enumerate(records)
+        if isinstance(r, Turn | Input)
+        for s in r.sent
+        if s.message.id == message
+    )
+    end = 1 + next(sending)
+    while end < len(records) and isinstance(records[end], Resumed):
         end += 1
     return list(records[:end])
 
 
-def _edited(message: Record, edits: Mapping[str, str]) -> Record:
-    kind, payload = message["type"], deepcopy(message["payload"])
+def _edited(message: Message, edits: Mapping[str, str]) -> Json:
+    kind, payload = message.type, json.loads(json.dumps(message.payload))  # equal parts may be one object
     for path, text in edits.items():
         holder: Any = None
         value: Any = payload
@@ -136,7 +160,7 @@ def _edited(message: Record, edits: Mapping[str, str]) -> Record:
     try:
         if kind == "Question":
             payload["text"] = checked_question(payload["text"])
-        return PAYLOADS[kind].model_validate(payload).model_dump(mode="json")
+        return PAYLOADS[kind].model_validate(payload, extra="ignore").model_dump(mode="json")
     except DataError as error:
         raise ConfigError(str(error)) from None
     except ValidationError as error:
@@ -144,11 +168,9 @@ def _edited(message: Record, edits: Mapping[str, str]) -> Record:
         raise ConfigError(f"that is no {kind}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
-def _inherit(settings: Settings, recorded: Record, effort: str) -> Settings:
+def _inherit(settings: Settings, recorded: Json, effort: str) -> Settings:
     """The parent's team and limits, except for what is given anew."""
-    was = Settings.model_validate(
-        {name: recorded[name] for name in (*_INHERITED, "limits") if name in recorded}
-    )
+    was = recorded_settings(recorded, (*_INHERITED, "limits"))
     kept = {name: getattr(was, name) for name in _INHERITED if name not in settings.model_fields_set}
     if "privacy" not in kept and settings.privacy != was.privacy:
         raise ConfigError(f"the run has privacy = {was.privacy}, which a fork cannot change; start a new run")
@@ -160,14 +182,14 @@ def _inherit(settings: Settings, recorded: Record, effort: str) -> Settings:
     return settings.model_copy(update=kept | own)
 
 
-def _check_team(prefix: Sequence[Record], old: Sequence[str], new: Sequence[str]) -> None:
+def _check_team(prefix: History, old: Sequence[str], new: Sequence[str]) -> None:
     """An analyst can join or leave only before it would have heard, or been named in, any message."""
     if not (changed := set(old) ^ set(new)):
         return
-    for message in History(prefix).messages.values():
-        kind, sender = message["type"], message["sender"]
+    for message in prefix.messages.values():
+        kind, sender = message.type, message.sender
         heard = {*route(kind, sender, old), *route(kind, sender, new)} if kind in ROUTES else set()
-        if involved := changed & {*heard, *message["payload"].get("specialists", ())}:
+        if involved := changed & {*heard, *message.payload.get("specialists", ())}:
             raise ConfigError(
                 f"the {min(involved)} cannot join or leave the team once {kind} has been sent; "
                 "fork at an earlier message"

@@ -13,17 +13,17 @@ from mas.agents.registry import AGENTS
 from mas.bus.effect_runner import Model
 from mas.config.settings import Settings
 from mas.errors import ConfigError, JournalError
-from mas.journal.code_version import code_digest
-from mas.journal.file import Journal, Record
-from mas.journal.task_state import TaskState
+from mas.journal.code_version import code_digest, package_digest
+from mas.journal.file import Journal
+from mas.journal.records import Json, Parent, RunStarted, Seal
 from mas.memory.notes import Notes
-from mas.runs.folder import RunFolder
+from mas.runs.folder import RunFolder, starts_of
 from mas.runs.pacing import Pacer
 from mas.runs.policies import UNCONFINED, make_policies
 from mas.runs.resuming import check_unchanged, resumed_policies, resumed_settings
 from mas.runs.tasks import Task
-from mas.runs.team import Team, Watcher, connected_model, interruptible, start_runtime
-from mas.traces.trace import overview
+from mas.runs.team import Team, Watcher, connected_model, interruptible, kept_team_notice, start_runtime
+from mas.traces.trace import Overview, overview
 
 
 async def run_tasks(
@@ -35,16 +35,17 @@ async def run_tasks(
     retry_failed: bool = False,
     watcher: Watcher | None = None,
     model: Model | None = None,
-) -> dict[str, Record]:
+) -> dict[str, Overview]:
     """Each task's overview. Cancelling suspends the tasks in flight. `model` replaces the settings'."""
     started = time.monotonic()
     resume |= retry_failed
     async with open_run(tasks, out, settings, resume=resume, watcher=watcher, model=model) as team:
         for task in tasks:
-            if retry_failed and team.overviews.get(task.id, {}).get("status") == "failed":
+            if retry_failed and task.id in team.overviews and team.overviews[task.id].status == "failed":
                 team.folder.supersede(task.id)
                 del team.overviews[task.id]
-        due = [task for task in tasks if not team.overviews.get(task.id, {}).get("closed")]
+        closed = {task for task, seen in team.overviews.items() if seen.closed}
+        due = [task for task in tasks if task.id not in closed]
         team.watcher.begin(len(due))
         limit = team.settings.limits.run_seconds
         await _work_off(team, due, started + limit if limit else None)
@@ -63,8 +64,8 @@ async def _work_off(team: Team, tasks: list[Task], deadline: float | None) -> No
         for task in queue:
             effort, seconds = pacer.admit(team.policies["coordinator"].effort)
             seen = await team.answer(task, effort, seconds)
-            if seen["usage"]["model_calls"] and seen["status"] != "failed":
-                pacer.finished(effort, seen["seconds"])
+            if seen.usage.model_calls and seen.status != "failed":
+                pacer.finished(effort, seen.seconds)
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -82,18 +83,19 @@ async def open_run(
     *,
     resume: bool = False,
     new_team: bool = False,
+    parent: Parent | None = None,
     watcher: Watcher | None = None,
     model: Model | None = None,
 ) -> AsyncIterator[Team]:
     """Nothing is written until the settings and the model have been checked. The summary is written last."""
     watcher = watcher or Watcher()
     folder = RunFolder(out)
-    header = _header(folder, tasks, resume)
-    header = None if new_team else header
-    settings = resumed_settings(settings, header) if header else settings
+    starts = _starts(folder, tasks, resume)
+    starts = [] if new_team else starts
+    settings = resumed_settings(settings, starts[0]) if starts else settings
     _keep_out_of_inputs(settings.memory, tasks)
-    if header and settings.unconfined_python:
-        watcher.notice(UNCONFINED)
+    if stale := kept_team_notice(settings):
+        watcher.notice(stale)
     for name in settings.reviewers:
         AGENTS[name]  # raises if it is not installed
     async with AsyncExitStack() as cleanup:
@@ -103,13 +105,12 @@ async def open_run(
             if not settings.model.base_url:
                 own = settings.model.model_copy(update={"vision": bool(settings.model.vision)})
                 settings = settings.model_copy(update={"effort": settings.effort or "low", "model": own})
-        policies = (
-            resumed_policies(header, model.traits)
-            if header
-            else make_policies(settings, model.traits, watcher.notice)
-        )
+        policies = resumed_policies(starts, model.traits)
+        if policies and settings.unconfined_python:
+            watcher.notice(UNCONFINED)
+        policies = policies or make_policies(settings, model.traits, watcher.notice)
         cleanup.enter_context(folder.held())
-        _header(folder, tasks, resume)  # another process may have come first
+        _starts(folder, tasks, resume)  # another process may have come first
         with interruptible():
             earlier = _take_stock(folder, tasks, settings, notes)
             runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
@@ -117,17 +118,17 @@ async def open_run(
             watcher.notice(f"Ray dashboard: {runtime.dashboard}")
         journal = cleanup.enter_context(folder.journal())
         team = Team(settings, policies, model, runtime, notes, folder, watcher, journal, overviews=earlier)
-        team.meter.tokens = sum(
-            s["usage"]["prompt_tokens"] + s["usage"]["completion_tokens"] for s in earlier.values()
-        )
-        journal.append(
-            "resumed" if journal.records else "run",
+        team.meter.tokens = sum(seen.usage.tokens for seen in earlier.values())
+        start = RunStarted(
             version=version("mas"),
             code=code_digest(),
+            package=package_digest(),
             settings=_without_secrets(settings),
             policies={role: policy.model_dump(mode="json") for role, policy in policies.items()},
             tasks=[task.id for task in tasks],
+            parent=parent,
         )
+        journal.append(start)
         journal.sync()
         try:
             yield team
@@ -143,7 +144,7 @@ def _keep_out_of_inputs(memory: Path | None, tasks: Sequence[Task]) -> None:
         raise ConfigError(f"{memory} lies among the inputs; choose another --memory")
 
 
-def _header(folder: RunFolder, tasks: Sequence[Task], resume: bool) -> Record | None:
+def _starts(folder: RunFolder, tasks: Sequence[Task], resume: bool) -> list[RunStarted]:
     out = folder.path.resolve()
     for task in tasks:
         if task.whole and (
@@ -155,41 +156,39 @@ def _header(folder: RunFolder, tasks: Sequence[Task], resume: bool) -> Record | 
     records = folder.records()
     if not resume and (records or any((out / task.id / "prediction.csv").exists() for task in tasks)):
         raise ConfigError(f"{folder.path} already holds a run; add --resume, or choose another --out")
-    return records[0] if records else None
+    return starts_of(records)
 
 
 def _take_stock(
     folder: RunFolder, tasks: Sequence[Task], settings: Settings, notes: Notes
-) -> dict[str, Record]:
+) -> dict[str, Overview]:
     wanted = {task.id: task for task in tasks}
+    sealed = {
+        head for record in folder.records() if isinstance(record, Seal) for head in record.heads.values()
+    }
     overviews = {}
     for name in folder.tasks():
-        if records := folder.records(name):
-            state = TaskState(records)
-            seen = overviews[name] = overview(records, state)
-            if name in wanted and seen["status"] != "failed":
-                check_unchanged(wanted[name], records, settings)
+        if history := folder.history(name):
+            seen = overviews[name] = overview(history)
+            if name in wanted and seen.status != "failed":
+                check_unchanged(wanted[name], history)
             if not settings.memory:  # with --memory, the notes have outlived the last process
-                for record in records:
-                    if record["kind"] == "effect" and record["tool"] == "Remember":
-                        notes.remember(record["agent"], record["request"]["notes"])
-            folder.publish(records, state)  # the last process may have died between verdict and files
+                for effect in history.performed("Remember"):
+                    notes.remember(effect.agent, effect.request["notes"])
+            # The last process may have died between verdict and files.
+            if history.head not in sealed or not folder.is_published(seen):
+                folder.publish(history)
     return overviews
 
 
 def _seal(team: Team, journal: Journal) -> None:
     """The run's journal ends with the head of each task's, so its own head vouches for them all."""
-    journal.append(
-        "ended", heads={task: seen["journal_head"] for task, seen in sorted(team.overviews.items())}
-    )
+    journal.append(Seal(heads={task: seen.journal_head for task, seen in sorted(team.overviews.items())}))
     journal.sync()
-    listed = dict.fromkeys(task for record in journal.records for task in record.get("tasks", ()))
-    team.folder.summarise(
-        team.overviews, [task for task in listed if task not in team.overviews], journal.head
-    )
+    team.folder.summarise(journal.records, team.overviews)
 
 
-def _without_secrets(settings: Settings) -> Record:
+def _without_secrets(settings: Settings) -> Json:
     recorded = settings.model_dump(mode="json")
     recorded["model"]["extra_body"] = _withheld(recorded["model"]["extra_body"])
     for part in ("model", "images"):

@@ -10,14 +10,15 @@ from mas.bus.effect_runner import Model
 from mas.config.settings import Settings
 from mas.data.service.access import Access
 from mas.errors import ConfigError
-from mas.journal.file import Record
+from mas.journal.records import Asked, Cleared, ConversationOpened
 from mas.messages.base import digest
 from mas.messages.findings import Exchange
 from mas.runs.batch import open_run
-from mas.runs.folder import RunFolder
+from mas.runs.folder import RunFolder, starts_of
 from mas.runs.tasks import Task, checked_question, locate
 from mas.runs.team import Team, Watcher
 from mas.runtime.ray.daemon import running_daemon
+from mas.traces.trace import Overview
 
 _REMEMBERED = 5
 _VOLATILE_CLAIMS = {"exp", "iat", "nbf", "jti", "session_id", "amr"}
@@ -32,39 +33,41 @@ class Conversation:
 
     @property
     def earlier(self) -> tuple[Exchange, ...]:
-        cleared = {
-            task for r in self._team.journal.records if r["kind"] == "cleared" for task in r["forgotten"]
-        }
+        cleared = {task for r in self._team.journal.records if isinstance(r, Cleared) for task in r.forgotten}
         exchanges = []
-        for task, seen in self._team.overviews.items():
-            answer, stop = seen["answer"], seen["stop"]
-            asked_back = stop["text"] if stop and stop["kind"] == "ambiguous" else ""
-            if task not in cleared and seen["closed"] and (answer or asked_back):
+        for seen in self._asked():
+            answer, stop = seen.answer, seen.stop
+            asked_back = stop.text if stop and stop.kind == "ambiguous" else ""
+            if seen.task_id not in cleared and (answer or asked_back):
                 exchanges.append(
                     Exchange(
-                        question=seen["resolved_question"],
-                        filters=seen["filters"],
-                        columns=answer["columns"] if answer else (),
-                        sql=answer["code"] if answer and answer["language"] == "sql" else "",
+                        question=seen.resolved_question,
+                        filters=tuple(seen.filters),
+                        columns=tuple(answer.columns) if answer else (),
+                        sql=answer.code if answer and answer.language == "sql" else "",
                         asked_back=asked_back,
                     )
                 )
         return tuple(exchanges[-_REMEMBERED:])
 
     @property
-    def last_answer(self) -> Record | None:
-        return next((s for s in reversed(self._team.overviews.values()) if s["answer"] and s["closed"]), None)
+    def last_answer(self) -> Overview | None:
+        return next((seen for seen in reversed(self._asked()) if seen.answer), None)
+
+    def _asked(self) -> list[Overview]:
+        """The person's own questions that were seen through."""
+        return [seen for seen in self._team.overviews.values() if seen.closed and not seen.parent_task]
 
     def clear(self) -> None:
         """The next question starts afresh, with no filter."""
-        self._team.journal.append("cleared", forgotten=list(self._team.overviews))
+        self._team.journal.append(Cleared(forgotten=list(self._team.overviews)))
         self._team.journal.sync()
 
-    async def ask(self, question: str) -> Record:
+    async def ask(self, question: str) -> Overview:
         team, question = self._team, checked_question(question)
         name = next(name for n in count(1) if not (team.folder.path / (name := f"task_{n}")).exists())
         task = Task(name, question, self._context, whole=False, interactive=True, earlier=self.earlier)
-        team.journal.append("asked", tasks=[name])
+        team.journal.append(Asked(tasks=[name]))
         team.watcher.begin(1)
         try:
             return await team.answer(task, team.policies["coordinator"].effort)
@@ -85,13 +88,13 @@ async def open_conversation(
     context = locate(data)
     subject = await asyncio.to_thread(_subject, context, settings, watcher or Watcher())
     records = RunFolder(out).records()
-    began = next((record["subject"] for record in records if record["kind"] == "conversation"), None)
-    if records and began != subject and (began or records[0]["tasks"]):
+    began = next((record.subject for record in records if isinstance(record, ConversationOpened)), None)
+    if records and began != subject and (began or starts_of(records)[0].tasks):
         raise ConfigError(f"{out} is about other data, or belongs to another identity; choose another name")
     if settings.runtime is None and not (settings.address or running_daemon()):
         settings = settings.model_copy(update={"runtime": "inline"})
     async with open_run([], out, settings, resume=True, new_team=True, watcher=watcher, model=model) as team:
-        team.journal.append("conversation", subject=subject)
+        team.journal.append(ConversationOpened(subject=subject))
         yield Conversation(team, context)
 
 

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
@@ -15,10 +15,11 @@ import pydantic_core
 
 from mas.errors import ConfigError, JournalError
 from mas.files import write_atomically
-from mas.journal.file import Blobs, Journal, Record, read_journal
-from mas.journal.task_state import TaskState
+from mas.journal.file import Blobs, Journal, read_journal, well_formed
+from mas.journal.history import History
+from mas.journal.records import Asked, Json, Record, RunStarted, to_json
 from mas.runs.tasks import natural_order
-from mas.traces.trace import FORMAT, overview, trace_of, usage_of
+from mas.traces.trace import FORMAT, Overview, Usage, overview, trace_of
 
 
 def new_run_path() -> Path:
@@ -35,6 +36,10 @@ class RunFolder:
         """The journal of a task, or of the run. Empty if there is none yet."""
         file = self._journal_path(task)
         return read_journal(file, self.blobs) if file.is_file() else []
+
+    def history(self, task: str) -> History | None:
+        with well_formed(self._journal_path(task)):
+            return History(records) if (records := self.records(task)) else None
 
     def tasks(self) -> list[str]:
         return sorted((file.parent.name for file in self.path.glob("*/journal.jsonl")), key=natural_order)
@@ -70,36 +75,47 @@ class RunFolder:
             kept.mkdir(exist_ok=True)
             (self.path / task).rename(next(p for n in count(1) if not (p := kept / f"{task}-{n}").exists()))
 
-    def publish(self, records: list[Record], state: TaskState) -> Record:
-        """Write a task's prediction and trace. Returns its overview."""
-        seen = overview(records, state)
-        folder = self.path / seen["task_id"]
+    def publish(self, history: History) -> Overview:
+        """Write a task's prediction and trace."""
+        seen = overview(history)
+        folder = self.path / seen.task_id
         with _writing(folder):
-            if seen["answer"]:
-                write_atomically(folder / "prediction.csv", self.blobs.get(seen["answer"]["blob"]))
+            if seen.answer:
+                write_atomically(folder / "prediction.csv", self.blobs.get(seen.answer.blob))
             else:
                 (folder / "prediction.csv").unlink(missing_ok=True)
-            write_atomically(folder / "trace.json", _pretty(trace_of(records, state)), sync=False)
+            write_atomically(folder / "trace.json", _pretty(trace_of(history)), sync=False)
         return seen
 
-    def summarise(self, overviews: dict[str, Record], waiting: list[str], digest: str) -> Record:
-        usage = Counter(usage_of([]))
-        for seen in overviews.values():
-            usage.update(seen["usage"])
-        summary = {
-            "format": FORMAT,
-            "digest": digest,
-            "statuses": dict(Counter(seen["status"] for seen in overviews.values())),
-            "not_started": waiting,
-            "usage": dict(usage),
-            "tasks": {task: overviews[task] for task in sorted(overviews, key=natural_order)},
-        }
+    def is_published(self, seen: Overview) -> bool:
+        folder = self.path / seen.task_id
+        return (folder / "trace.json").exists() and (folder / "prediction.csv").exists() == bool(seen.answer)
+
+    def summarise(self, records: Sequence[Record], overviews: Mapping[str, Overview]) -> None:
         with _writing(self.path / "summary.json"):
-            write_atomically(self.path / "summary.json", _pretty(summary))
-        return summary
+            write_atomically(self.path / "summary.json", _pretty(summary_of(records, overviews)))
 
     def _journal_path(self, task: str | None) -> Path:
         return self.path / task / "journal.jsonl" if task else self.path / "run.jsonl"
+
+
+def starts_of(records: Sequence[Record]) -> list[RunStarted]:
+    return [record for record in records if isinstance(record, RunStarted)]
+
+
+def summary_of(records: Sequence[Record], overviews: Mapping[str, Overview]) -> Json:
+    """`summary.json`, from the run's own journal."""
+    listed = dict.fromkeys(task for r in records if isinstance(r, RunStarted | Asked) for task in r.tasks)
+    parent = starts_of(records)[0].parent
+    return {
+        "format": FORMAT,
+        "digest": records[-1].hash,
+        "parent": parent and to_json(parent),
+        "statuses": dict(Counter(seen.status for seen in overviews.values())),
+        "not_started": [task for task in listed if task not in overviews],
+        "usage": sum((seen.usage for seen in overviews.values()), Usage()).model_dump(),
+        "tasks": {task: overviews[task].model_dump() for task in sorted(overviews, key=natural_order)},
+    }
 
 
 @contextmanager

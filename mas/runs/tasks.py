@@ -27,6 +27,8 @@ class Task:
     """Whether every data file must be readable. Nobody is there to read a notice in a batch."""
     interactive: bool = False
     earlier: tuple[Exchange, ...] = ()
+    parent: str | None = None
+    """The task of the same run that asks this one."""
 
 
 def find_tasks(path: Path, only: Sequence[str] = ()) -> list[Task]:

@@ -5,17 +5,20 @@ import math
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from mas.agents.base import Policy
+from mas.bus.addressing import rules_for
 from mas.bus.delivery import Delivery
 from mas.bus.effect_runner import EffectRunner, Model
 from mas.config.settings import ModelSettings, Settings
 from mas.data.service.access import Access
 from mas.errors import JournalError
 from mas.journal.code_version import code_digest
-from mas.journal.file import Journal, Record
-from mas.journal.task_state import TaskState
+from mas.journal.file import Journal
+from mas.journal.history import History
+from mas.journal.records import Closed, Json, Record, Resumed, Rules, Suspended, TaskStarted, Turn
 from mas.llm.account import RunMeter
 from mas.llm.budget import Budget
 from mas.logs import log
@@ -23,11 +26,13 @@ from mas.memory.notes import Notes
 from mas.messages.base import Effort, Role
 from mas.messages.payloads import Fault, Question
 from mas.runs.folder import RunFolder
+from mas.runs.resuming import misfit
 from mas.runs.tasks import Task
 from mas.runtime.base import Runtime
 from mas.runtime.inline import InlineRuntime
 from mas.runtime.ray.cluster import Cluster
 from mas.runtime.ray.daemon import running_daemon
+from mas.traces.trace import Overview
 
 INTERRUPTIBLE = ContextVar("interruptible", default=False)
 """Set during long work that blocks the loop, which only an exception from a signal handler can stop."""
@@ -54,7 +59,7 @@ class Watcher:
 
     def record(self, task: str, record: Record) -> None: ...
 
-    def end(self, overview: Record) -> None: ...
+    def end(self, overview: Overview) -> None: ...
 
     def close(self) -> None:
         """No task is running any more."""
@@ -82,6 +87,13 @@ async def connected_model(settings: Settings, watcher: Watcher) -> AsyncIterator
         yield gateway
 
 
+def kept_team_notice(settings: Settings) -> str:
+    """Empty unless a team that `mas up` keeps would be used, but for its code."""
+    if settings.address or running_daemon() or not running_daemon(any_version=True):
+        return ""
+    return "The team that mas up keeps runs another version of mas, and is not used. Run mas down and mas up."
+
+
 def start_runtime(settings: Settings, policies: Mapping[Role, Policy]) -> Runtime:
     if settings.runtime == "inline":
         return InlineRuntime(policies)
@@ -104,54 +116,78 @@ class Team:
     journal: Journal
     """The run's own."""
     meter: RunMeter = field(default_factory=RunMeter)
-    overviews: dict[str, Record] = field(default_factory=dict)
+    overviews: dict[str, Overview] = field(default_factory=dict)
     """Of every task that has been started, also in an earlier part of the run."""
 
-    async def answer(self, task: Task, effort: Effort, seconds: float = math.inf) -> Record:
-        """Returns the task's overview. If anything stops it short, the task is left suspended."""
+    @cached_property
+    def rules(self) -> Rules:
+        return rules_for(self.policies)
+
+    def terms(self, effort: Effort) -> Json:
+        """The fields of a record from which on this team is at work."""
+        policies = {role: policy.model_dump(mode="json") for role, policy in self.policies.items()}
+        return {"code": code_digest(), "effort": effort, "policies": policies, "rules": self.rules}
+
+    async def answer(self, task: Task, effort: Effort, seconds: float = math.inf) -> Overview:
+        """If anything stops it short, the task is left suspended. One that is over is not taken up again."""
+        if (seen := self.overviews.get(task.id)) and seen.closed:
+            return seen
         access = Access.under(self.settings, task.id, str(task.context), whole=task.whole)
         with self.folder.journal(task.id) as journal:
-            if journal.records:
-                journal.append("resumed", code=code_digest())
-            else:
-                about = {"task": task.id, "question": task.question, "difficulty": task.difficulty}
-                policies = {role: policy.model_dump(mode="json") for role, policy in self.policies.items()}
-                journal.append("task", **about, effort=effort, code=code_digest(), policies=policies)
-            state = TaskState(journal.records)
-            perform = self._performer(access, state, seconds)
-            perform.restore(journal.records)
-            delivery = Delivery(
-                journal, state, self.runtime, self.policies, perform, lambda r: self._observe(task, r)
-            )
+            history = self._take_up(task, effort, journal)
+            perform = self._performer(access, history, seconds)
+            delivery = Delivery(journal, history, self.runtime, perform, lambda r: self._observe(task, r))
             try:
                 question = Question(text=task.question, interactive=task.interactive, earlier=task.earlier)
                 await delivery.run(Fault(cause=task.fault) if task.fault else question)
-                state.apply(journal.append("closed"))
+                history.apply(journal.append(Closed()))
             except BaseException as stop:
                 cause = "interrupted" if isinstance(stop, asyncio.CancelledError) else str(stop)
                 with suppress(JournalError):  # the first error is the one to report
-                    state.apply(journal.append("suspended", cause=cause))
+                    history.apply(journal.append(Suspended(cause=cause)))
                 with suppress(JournalError):
                     journal.sync()
-                    self.overviews[task.id] = self.folder.publish(journal.records, state)
+                    self.overviews[task.id] = self.folder.publish(history)
                 raise
             finally:
                 self.runtime.forget(task.id)
             journal.sync()
-            seen = self.overviews[task.id] = self.folder.publish(journal.records, state)
-        log.info("task ended", task=task.id, status=seen["status"], seconds=seen["seconds"], **seen["usage"])
+            seen = self.overviews[task.id] = self.folder.publish(history)
+        log.info("task ended", task=task.id, status=seen.status, seconds=seen.seconds, **dict(seen.usage))
         self.watcher.end(seen)
         return seen
 
-    def _performer(self, access: Access, state: TaskState, seconds: float) -> EffectRunner:
+    def _take_up(self, task: Task, effort: Effort, journal: Journal) -> History:
+        if not journal.records:
+            about: Json = {"task": task.id, "question": task.question, "difficulty": task.difficulty}
+            journal.append(TaskStarted(**about | self.terms(effort), parent_task=task.parent))
+            return History(journal.records)
+        history = History(journal.records)
+        terms = self.terms(history.terms.effort)
+        if reason := misfit(history, terms["policies"]):
+            history.apply(self.start_again(journal, history.header, terms, reason))
+        else:
+            history.apply(journal.append(Resumed(**terms)))
+        return history
+
+    def start_again(self, journal: Journal, header: TaskStarted, terms: Json, reason: str) -> TaskStarted:
+        self.watcher.notice(
+            f"{header.task} starts again from its question, since another version of mas began it and its "
+            f"turns no longer fit ({reason}). Its journal keeps the old records."
+        )
+        return journal.append(replace(header, time=0, **terms))
+
+    def _performer(self, access: Access, history: History, seconds: float) -> EffectRunner:
         limits = self.settings.limits
-        budget = Budget(self.settings, self.meter, seconds=min(seconds, limits.seconds - state.elapsed))
-        for role, tokens in state.calls:
-            budget.restore(role, tokens)
-        return EffectRunner(access, self.model, budget, self.notes, self.folder.blobs, self.runtime)
+        budget = Budget(self.settings, self.meter, seconds=min(seconds, limits.seconds - history.elapsed))
+        for call in history.calls():
+            budget.restore(call.agent, sum(call.tokens or ()))
+        runner = EffectRunner(access, self.model, budget, self.notes, self.folder.blobs, self.runtime)
+        runner.restore(history)
+        return runner
 
     def _observe(self, task: Task, record: Record) -> None:
-        if record["kind"] == "turn":
-            sent = [f"{s['message']['type']}>{s['message']['receiver']}" for s in record["sent"]]
-            log.info("turn", task=task.id, agent=record["agent"], message=record["turn"], sent=sent)
+        if isinstance(record, Turn):
+            sent = [f"{s.message.type}>{s.message.receiver}" for s in record.sent]
+            log.info("turn", task=task.id, agent=record.agent, message=record.turn, sent=sent)
         self.watcher.record(task.id, record)

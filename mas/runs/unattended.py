@@ -10,13 +10,14 @@ from pathlib import Path
 from mas.config.settings import Settings
 from mas.errors import ConfigError
 from mas.files import write_atomically
-from mas.journal.file import Record
+from mas.journal.records import Record
 from mas.llm.errors import Unreachable
 from mas.logs import log
 from mas.runs.batch import run_tasks
 from mas.runs.tasks import Task
 from mas.runs.team import Watcher
 from mas.runtime.base import RayDidNotStart
+from mas.traces.trace import Overview
 
 PATIENCE_SECONDS = 1800
 """With no deadline, how long it keeps trying while no task ends."""
@@ -62,15 +63,15 @@ class UnattendedRun(Watcher):
     def record(self, task: str, record: Record) -> None:
         self._touched.add(task)
 
-    def end(self, overview: Record) -> None:
-        task = overview["task_id"]
-        self._failed |= overview["status"] == "failed"
+    def end(self, overview: Overview) -> None:
+        task = overview.task_id
+        self._failed |= overview.status == "failed"
         self._progressed, self._wait = time.monotonic(), FIRST_WAIT_SECONDS
         if not self._deliver(task):
             (self._output / task / _PREDICTION).unlink(missing_ok=True)
             with suppress(OSError):
                 (self._output / task).rmdir()
-        self.notice(f"{task} {overview['status']}")
+        self.notice(f"{task} {overview.status}")
 
     async def _persist(self, *, retry_failed: bool) -> None:
         while True:

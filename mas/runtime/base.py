@@ -4,8 +4,9 @@ from typing import Any, Protocol
 
 from mas.data.service.worker import DataJob
 from mas.errors import ConfigError, MasError
+from mas.journal.records import Json
 from mas.messages.base import Role
-from mas.runtime.agent_host import Json, Occasion
+from mas.runtime.agent_host import Occasion, Step
 
 
 class WorkerDied(Exception):
@@ -23,7 +24,7 @@ class RayDidNotStart(ConfigError):
 class Runtime(Protocol):
     dashboard: str | None
 
-    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Json:
+    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Step:
         """Call a method of the analyst's AgentHost."""
 
     async def work(self, job: DataJob) -> tuple[Json, bytes | None]: ...

@@ -7,8 +7,9 @@ from typing import Any
 
 from mas.agents.base import Policy
 from mas.data.service.worker import DataJob, DataWorker
+from mas.journal.records import Json
 from mas.messages.base import Role
-from mas.runtime.agent_host import AgentHost, Json, Occasion
+from mas.runtime.agent_host import AgentHost, Occasion, Step
 
 
 class InlineRuntime:
@@ -19,8 +20,8 @@ class InlineRuntime:
         self._worker = DataWorker()
         self._threads = ThreadPoolExecutor(8, "workspace")
 
-    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Json:
-        step: Json = getattr(self._hosts[role], method)(*arguments)
+    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Step:
+        step: Step = getattr(self._hosts[role], method)(*arguments)
         return step
 
     async def work(self, job: DataJob) -> tuple[Json, bytes | None]:

@@ -183,5 +183,5 @@ def unwrap(effect: Effect[R], outcome: dict[str, Any]) -> R:
     """The value in a journaled outcome. Raises its ToolFailure, if it holds one."""
     if "failure" in outcome:
         raise ToolFailure(**outcome["failure"])
-    value: R = _adapter(type(effect).__name__).validate_python(outcome["value"])
+    value: R = _adapter(type(effect).__name__).validate_python(outcome["value"], extra="ignore")
     return value

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from mas.journal.file import Record
 from mas.journal.history import History
+from mas.journal.records import Json, Message
 
 # What passes along unchanged, or is bookkeeping, would crowd out what a message adds.
 _CARRIED = ("plan", "opinion", "opinions", "question", "brief")
@@ -20,18 +20,18 @@ _TELLING = (
 )
 
 
-def selected(history: History, agents: Collection[str] = (), types: Collection[str] = ()) -> list[Record]:
+def selected(history: History, agents: Collection[str] = (), types: Collection[str] = ()) -> list[Message]:
     """The messages to or from any of `agents`, of any of `types`. An empty filter lets all pass."""
     kinds = {kind.casefold() for kind in types}
     return [
         message
         for message in history.messages.values()
-        if (not agents or message["sender"] in agents or message["receiver"] in agents)
-        and (not kinds or message["type"].casefold() in kinds)
+        if (not agents or message.sender in agents or message.receiver in agents)
+        and (not kinds or message.type.casefold() in kinds)
     ]
 
 
-def gist(payload: Record) -> str:
+def gist(payload: Json) -> str:
     """The payload without its empty fields, and with its own content first."""
     own = {name: value for name, value in payload.items() if name not in _CARRIED}
     return _said(own | {name: payload[name] for name in _CARRIED if name in payload})

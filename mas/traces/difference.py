@@ -1,28 +1,40 @@
 """Where two JSON values first differ, in words."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 _ABSENT = object()
 _SHOWN = 70
 
 
+def is_empty(value: Any) -> bool:
+    return all(map(is_empty, value.values())) if isinstance(value, dict) else not value
+
+
 def difference(
-    recorded: Any, found: Any, source: str, *, ignore: Collection[str] = (), shared_only: bool = False
+    recorded: Any,
+    found: Any,
+    source: str,
+    *,
+    ignore: Collection[str] = (),
+    excuse: Callable[[str, Any, Any], bool] = lambda *_: False,
 ) -> str:
-    """Empty if they agree. `source` is what gave `found`. `shared_only` skips fields that one side lacks."""
+    """Empty if they agree. `source` is what gave `found`.
+
+    `excuse` is asked about each field that only one side has, with its name and its value on each side.
+    """
 
     def first(old: Any, new: Any, path: str) -> tuple[str, Any, Any] | None:
         if old == new or (old != old and new != new):  # NaN is unequal to itself
             return None
         pairs: list[tuple[Any, Any, str]]
         if isinstance(old, dict) and isinstance(new, dict):
-            names = [name for name in old if name in new] if shared_only else list(old | new)
             pairs = [
                 (old.get(name, _ABSENT), new.get(name, _ABSENT), f"{path}.{name}")
-                for name in names
+                for name in old | new
                 if name not in ignore
+                and ((name in old and name in new) or not excuse(name, old.get(name), new.get(name)))
             ]
         elif isinstance(old, list | tuple) and isinstance(new, list | tuple):
             pairs = [(_item(old, n), _item(new, n), f"{path}[{n}]") for n in range(max(len(old), len(new)))]

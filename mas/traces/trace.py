@@ -1,114 +1,195 @@
-"""`trace.json`: a task's journal, folded for reading. Any version's journal will do."""
+"""A task's overview and its `trace.json`. Any version's journal will do."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Literal
 
-from mas.journal.file import Record
-from mas.journal.task_state import TaskState, tokens_of
+from pydantic import BaseModel, ConfigDict
+
+from mas.journal.history import History
+from mas.journal.records import Call, Input, Json, Performed, Record, Turn
+from mas.messages.base import Effort
 
 FORMAT = 1
 
 
-def usage_of(records: Sequence[Record]) -> dict[str, int]:
-    calls = [tokens for r in records if r["kind"] == "effect" and (tokens := tokens_of(r))]
-    return {
-        "model_calls": len(calls),
-        "prompt_tokens": sum(prompt for prompt, _ in calls),
-        "completion_tokens": sum(completion for _, completion in calls),
-    }
+class _Recorded(BaseModel):
+    """The fields that readers rely on. Whatever else the team said is kept."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
 
 
-def overview(records: Sequence[Record], state: TaskState) -> dict[str, Any]:
-    """How the task stands, without its history."""
-    final = state.to_user.get("Final", {})
-    answer = (final or state.to_user.get("Provisional", {})).get("candidate")
-    return {
-        "task_id": records[0]["task"],
-        "question": records[0]["question"],
-        "difficulty": records[0]["difficulty"],
-        "effort": records[0]["effort"],
-        "status": final.get("status", "suspended"),
-        "closed": state.closed,
-        "reason": final["decision"]["reason"] if final else "The task was interrupted.",
-        "answer": answer,
-        "final_summary": state.to_user.get("Summary", {}).get("text", ""),
-        "assumption": final.get("assumption", ""),
-        "stop": final.get("stop"),
-        "filters": final.get("filters", []),
-        "resolved_question": final.get("question", records[0]["question"]),
-        "doubts": final.get("doubts", []),
-        "team_confidence": final.get("confidence"),
-        "usage": usage_of(records),
-        "seconds": round(state.elapsed, 3),
-        "journal_head": records[-1]["hash"],
-    }
+class ReleasedTable(_Recorded):
+    language: str
+    code: str
+    columns: list[str]
+    types: list[str]
+    rows: int
+    blob: str
 
 
-def trace_of(records: Sequence[Record], state: TaskState | None = None) -> dict[str, Any]:
-    state = state or TaskState(records)
-    final = state.to_user.get("Final", {})
-    messages = _messages(records)
+class Remark(_Recorded):
+    kind: str
+    text: str
+
+
+class Trust(_Recorded):
+    overall: float
+
+
+class Usage(BaseModel):
+    model_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+
+class Overview(BaseModel):
+    """How a task stands, without its history. It is a task's entry in `summary.json`."""
+
+    task_id: str
+    parent_task: str | None
+    question: str
+    difficulty: str | None
+    effort: Effort
+    status: Literal["approved", "best_effort", "rejected", "failed", "suspended"]
+    closed: bool
+    reason: str
+    answer: ReleasedTable | None
+    attachments: list[Json]
+    final_summary: str
+    assumption: str
+    stop: Remark | None
+    filters: list[str]
+    resolved_question: str
+    doubts: list[str]
+    caveats: list[Remark]
+    team_confidence: Trust | None
+    usage: Usage
+    """With what was spent before the task was started again, if it was."""
+    seconds: float
+    journal_head: str
+
+
+def usage_of(records: Iterable[Record]) -> Usage:
+    calls = [tokens for record in records if isinstance(record, Performed) and (tokens := record.tokens)]
+    return Usage(
+        model_calls=len(calls),
+        prompt_tokens=sum(prompt for prompt, _ in calls),
+        completion_tokens=sum(completion for _, completion in calls),
+    )
+
+
+def overview(history: History) -> Overview:
+    final, header, summary = history.final, history.header, history.to_user.get("Summary", {})
+    return Overview(
+        task_id=history.task,
+        parent_task=header.parent_task,
+        question=header.question,
+        difficulty=header.difficulty,
+        effort=history.terms.effort,
+        status=final.get("status", "suspended"),
+        closed=history.closed,
+        reason=final["decision"]["reason"] if final else "The task was interrupted.",
+        answer=(final or history.to_user.get("Provisional", {})).get("candidate"),
+        attachments=final.get("attachments", []),
+        final_summary=summary.get("text", ""),
+        assumption=final.get("assumption", ""),
+        stop=final.get("stop"),
+        filters=final.get("filters", []),
+        resolved_question=final.get("question", header.question),
+        doubts=final.get("doubts", []),
+        caveats=summary.get("caveats") or final.get("caveats", []),  # the reporter fills in their figures
+        team_confidence=final.get("confidence"),
+        usage=usage_of([*history.abandoned, *history.records]),
+        seconds=round(history.elapsed, 3),
+        journal_head=history.head,
+    )
+
+
+def trace_of(history: History) -> Json:
     memory: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for (agent, thread), stored in state.memories.items():
+    for (agent, thread), stored in history.memories.items():
         memory[agent][thread] = stored
     return {
         "format": FORMAT,
-        **overview(records, state),
-        "verification_report": final.get("report"),
-        "synthesis": final.get("synthesis"),
-        "coordinator_decisions": _decisions(messages),
-        "messages": messages,
-        "agent_traces": _agent_traces(records, {message["id"]: message["type"] for message in messages}),
+        **overview(history).model_dump(),
+        "verification_report": history.final.get("report"),
+        "synthesis": history.final.get("synthesis"),
+        "coordinator_decisions": _decisions(history),
+        "messages": _messages(history),
+        "agent_traces": _agent_traces(history),
         "memory": memory,
     }
 
 
-def _messages(records: Sequence[Record]) -> list[Record]:
-    left = {record["turn"]: record["inbox"] for record in records if record["kind"] == "turn"}
+def _messages(history: History) -> list[Json]:
+    left = {name: turn.inbox for name, turn in history.turns.items()}
     return [
         {
-            **sent["message"],
-            "routing_reason": sent["reason"],
-            "queue_state": {**sent["queue"], "inbox_after_turn": left.get(sent["message"]["id"])},
+            **vars(sent.message),
+            "routing_reason": sent.reason,
+            "queue_state": {**sent.queue, "inbox_after_turn": left.get(sent.message.id)},
         }
-        for record in records
-        for sent in record.get("sent", ())
+        for record in history.records
+        if isinstance(record, Turn | Input)
+        for sent in record.sent
     ]
 
 
-def _decisions(messages: list[Record]) -> list[Record]:
+def _decisions(history: History) -> list[Json]:
     """One decision may travel in several messages."""
-    decisions: dict[str | None, Record] = {}
-    for message in messages:
-        if decision := message["payload"].get("decision"):
-            entry = decisions.setdefault(message["causation_id"], {**decision, "messages": []})
-            entry["messages"].append(message["id"])
-    return list(decisions.values())
+    carriers = [message for message in history.messages.values() if message.payload.get("decision")]
+    return [
+        first.payload["decision"]
+        | {"messages": [message.id for message in carriers if message.causation_id == first.causation_id]}
+        for first in history.decisions()
+    ]
 
 
-def _agent_traces(records: Sequence[Record], types: dict[str, str]) -> dict[str, Record]:
-    effects: defaultdict[str, list[Record]] = defaultdict(list)
-    traces: dict[str, Record] = {
-        role: {"id": policy["id"], "policy": policy, "usage": Counter(usage_of([])), "turns": []}
-        for role, policy in records[0]["policies"].items()
+def _agent_traces(history: History) -> dict[str, Json]:
+    calls: defaultdict[str, list[Call]] = defaultdict(list)
+    for call in history.requests():
+        calls[call.turn].append(call)
+    policies = dict(history.terms.policies)
+    for turn in history.turns.values():  # an analyst may have left the team since
+        policies.setdefault(turn.agent, history.terms_at(turn).policies[turn.agent])
+    paid = history.calls()
+    return {
+        role: {
+            "id": policy["id"],
+            "policy": policy,
+            "usage": usage_of(call for call in paid if call.agent == role).model_dump(),
+            "turns": [_turn(history, t, calls[t.turn]) for t in history.turns.values() if t.agent == role],
+        }
+        for role, policy in policies.items()
     }
-    for record in records:
-        if record["kind"] in ("effect", "cancelled"):
-            call = {key: record.get(key) for key in ("tool", "request", "outcome")}
-            effects[record["turn"]].append({**call, "seconds": round(record["time"] - record["started"], 3)})
-            traces[record["agent"]]["usage"].update(usage_of([record]))
-        elif record["kind"] == "turn":
-            turn = {
-                "message": record["turn"],
-                "type": types[record["turn"]],
-                "thread": record["lane"],
-                "seconds": round(record["time"] - record["started"], 3),
-                "memory_read": record["reads"],
-                "memory_written": record["writes"],
-                "effects": effects[record["turn"]],
-                "sent": [sent["message"]["id"] for sent in record["sent"]],
-                "crash": record.get("crash"),
-            }
-            traces[record["agent"]]["turns"].append(turn)
-    return traces
+
+
+def _turn(history: History, turn: Turn, calls: list[Call]) -> Json:
+    effects = [
+        {
+            "tool": call.tool,
+            "request": call.request,
+            "outcome": call.outcome if isinstance(call, Performed) else None,
+            "seconds": round(call.time - call.started, 3),
+        }
+        for call in calls
+    ]
+    return {
+        "message": turn.turn,
+        "type": history.messages[turn.turn].type,
+        "thread": turn.thread,
+        "seconds": round(turn.time - turn.started, 3),
+        "memory_read": turn.reads,
+        "memory_written": turn.writes,
+        "effects": effects,
+        "sent": [sent.message.id for sent in turn.sent],
+        "crash": turn.crash,
+    }

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pickle
 import random
 from collections import Counter
 
@@ -44,8 +45,8 @@ class Stormy(InlineRuntime):
         if roll < 0.006:
             self.stop()
         if 0.03 < roll < 0.1 and method == "begin":
-            await super().call(role, label, method, *json.loads(json.dumps(arguments)))  # delivered twice
-        step = await super().call(role, label, method, *json.loads(json.dumps(arguments)))
+            await super().call(role, label, method, *pickle.loads(pickle.dumps(arguments)))  # delivered twice
+        step = await super().call(role, label, method, *pickle.loads(pickle.dumps(arguments)))
         await self.dawdle()
         if roll > 0.93:
             self._hosts[role] = AgentHost(self.policies[role].model_dump(mode="json"))

@@ -1,7 +1,6 @@
 """A model that gives the team something to do, and a forger who knows how the hashes are made."""
 
 import asyncio
-import json
 import os
 import sys
 from contextlib import suppress
@@ -10,7 +9,8 @@ from types import SimpleNamespace
 from click.testing import CliRunner
 
 from mas.cli import main
-from mas.journal.task_state import TaskState
+from mas.journal.history import History
+from mas.journal.records import from_json
 from mas.runs.folder import RunFolder
 from tests.scripted import (
     QUESTION,
@@ -20,6 +20,7 @@ from tests.scripted import (
     Scripted,
     in_turn,
     objection,
+    plain_records,
     submit,
     text_of,
     unless_shown,
@@ -85,15 +86,18 @@ def message(records, kind, receiver=None):
     return sent(records, kind, receiver)[0]["message"]
 
 
+def history_of(records):
+    return History(map(from_json, records))
+
+
 def rewrite(run, task, edit):
     """Edits a journal, and computes its numbers and hashes anew."""
-    folder = RunFolder(run)
-    records = folder.records(task)
+    records = plain_records(run, task)
     edit(records)
     (run / task / "journal.jsonl" if task else run / "run.jsonl").unlink()
-    with folder.journal(task) as journal:
+    with RunFolder(run).journal(task) as journal:
         for record in records:
-            journal.append(**{key: value for key, value in record.items() if key not in ("hash", "seq")})
+            journal.append(from_json(record))
     return journal.records
 
 
@@ -101,9 +105,18 @@ def forge(run, edit, task="task_1"):
     """Edits a task's journal, and makes the seal and every other file agree."""
     folder = RunFolder(run)
     records = rewrite(run, task, edit)
-    digest = rewrite(run, None, lambda sealed: sealed[-1]["heads"].update({task: records[-1]["hash"]}))[-1][
-        "hash"
-    ]
-    overviews = json.loads((run / "summary.json").read_bytes())["tasks"]
-    with suppress(LookupError):  # some forgeries cannot even be folded
-        folder.summarise(overviews | {task: folder.publish(records, TaskState(records))}, [], digest)
+    sealed = rewrite(run, None, lambda own: own[-1]["heads"].update({task: records[-1].hash}))
+    with suppress(LookupError, ValueError):  # some forgeries cannot even be folded
+        folder.summarise(sealed, {name: folder.publish(folder.history(name)) for name in folder.tasks()})
+
+
+def as_other_code(records):
+    for record in records:
+        if "code" in record:
+            record["code"] = "0" * 16
+
+
+def claim_other_code(run):
+    rewrite(run, None, as_other_code)
+    for task in RunFolder(run).tasks():
+        forge(run, as_other_code, task)

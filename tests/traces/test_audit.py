@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from mas.journal.history import History
 from mas.journal.open import read_history
 from mas.traces.audit.grading import audit
 from tests.scripted import KNOWLEDGE, TEAM, WRONG, Ran, Scripted, objection, solve, submit
-from tests.traces.runs import THOUGHT, first, forge, mas, message, sent
+from tests.traces.runs import THOUGHT, first, forge, history_of, mas, message, sent
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +20,7 @@ def breaches(recorded):
     def breaches(name, edit):
         records = Ran(recorded / "run").records
         edit(records)
-        found = audit([read_history(recorded / "run", "task_2"), History(records)])
+        found = audit([read_history(recorded / "run", "task_2"), history_of(records)])
         (criterion,) = (criterion for criterion in found.criteria if criterion.name == name)
         assert criterion.grade == "fail"
         assert all(breach.task == "task_1" for breach in criterion.breaches)
@@ -54,9 +53,9 @@ def test_an_eventful_run_passes_all_nine_on_messages_that_exist(recorded, report
 
 def test_what_a_run_never_did_is_not_credited(recorded):
     records = Ran(recorded / "run", "task_2").records
-    partial = [name for name, grade in grades(audit([History(records)])).items() if grade == "partial"]
+    partial = [name for name, grade in grades(audit([history_of(records)])).items() if grade == "partial"]
     assert partial == ["Agent identity", "Dynamic routing", "Autonomous decisions", "Independent critique"]
-    assert set(grades(audit([History(records[:1])])).values()) == {"not exercised"}
+    assert set(grades(audit([history_of(records[:1])])).values()) == {"not exercised"}
 
 
 def test_identity_fails_when_an_analyst_changes_its_id_or_policy(breaches):
@@ -76,7 +75,7 @@ def test_owned_state_fails_when_memory_comes_from_nowhere(breaches):
 def test_isolation_fails_when_a_store_or_a_note_is_used_by_another(breaches):
     def recall(records):
         note = first(records, tool="Recall", agent="schema")
-        records.insert(1, note | {"tool": "Remember", "agent": "domain", "request": {"notes": {"k": "v"}}})
+        records.insert(2, note | {"tool": "Remember", "agent": "domain", "request": {"notes": {"k": "v"}}})
         note["outcome"] = {"value": {"k": "v"}}
 
     name = "Memory isolation"
@@ -84,7 +83,7 @@ def test_isolation_fails_when_a_store_or_a_note_is_used_by_another(breaches):
         name, lambda rs: turn(rs, "planner")["reads"].append("catalog")
     )
     assert "(attempt-9) is used in a turn" in breaches(
-        name, lambda rs: turn(rs, "executor").update(lane="attempt-9")
+        name, lambda rs: turn(rs, "executor").update(thread="attempt-9")
     )
     assert breaches(name, recall) == "the schema recalls the domain's note"
 
@@ -132,7 +131,7 @@ def test_routing_fails_when_a_recipient_has_no_reason_or_does_not_follow_from_th
     name = "Dynamic routing"
     assert "for no stated reason" in breaches(name, lambda rs: sent(rs, "Briefing")[0].update(reason=""))
     elsewhere = breaches(name, lambda rs: message(rs, "Briefing").update(receiver="executor"))
-    assert elsewhere == "Briefing goes to executor, and elsewhere to planner"
+    assert elsewhere == "Briefing goes to executor, but its route to planner"
 
 
 def test_autonomy_fails_when_the_coordinators_choice_decides_nothing(breaches):
@@ -207,7 +206,7 @@ def test_output_that_leads_nowhere_is_not_consumed(recorded):
     records = Ran(recorded / "run", "task_2").records
     for item in (item for r in records if r.get("agent") == "auditor" for item in r.get("sent", ())):
         item["message"]["id"] += " that nobody takes"
-    analysts = audit([History(records)]).analysts
+    analysts = audit([history_of(records)]).analysts
     assert (analysts["auditor"].ran, analysts["auditor"].consumed) == (1, [])
     assert analysts["result_critic"].consumed
 
@@ -216,7 +215,7 @@ def test_a_prompts_parts_add_up_to_it_and_are_told_apart(recorded, report):
     calls = read_history(recorded / "run", "task_1").calls()
     prompts = [prompt for prompt in report.prompts if prompt.task == "task_1"]
     for call, prompt in zip(calls, prompts, strict=True):
-        size = sum(len(chat["content"]) for chat in call["request"]["prompt"]["messages"])
+        size = sum(len(chat["content"]) for chat in call.request["prompt"]["messages"])
         assert sum(part.characters for part in prompt.parts) == size
     critic = next(prompt for prompt in prompts if prompt.agent == "plan_critic")
     spans = {part.title: part.span for part in critic.parts}

@@ -35,7 +35,7 @@ async def test_a_fork_pays_only_for_what_follows_and_records_its_parent(run, for
     forked = await fork(parent.messages("Retry")[0]["id"][:8], model)
     assert set(model.prompts) == {"executor", "result_critic", "reporter"}
     assert (parent.prediction, forked.prediction) == (["revenue", "460"], ["n", "4"])
-    digest = RunFolder(run).records()[-1]["hash"]
+    digest = RunFolder(run).records()[-1].hash
     assert forked.records[0]["parent"] == {
         "run": "copy",
         "digest": digest,
@@ -88,7 +88,7 @@ async def test_a_fork_inherits_the_team_but_not_leave_to_run_python_unconfined(t
         tmp_path / "p", Scripted(TEAM), without=["auditor"], privacy="schema-only", unconfined_python=True
     )
     forked = await fork("Assignment", Scripted(TEAM), parent=parent.run)
-    settings = RunFolder(forked.run).records()[0]["settings"]
+    settings = RunFolder(forked.run).records()[0].settings
     assert settings["privacy"] == "schema-only"
     assert (settings["without"], settings["unconfined_python"]) == (["auditor"], False)
 

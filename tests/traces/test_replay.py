@@ -7,14 +7,15 @@ import pytest
 
 from mas.config.settings import Settings
 from mas.journal.file import Blobs
-from mas.messages.base import digest
+from mas.journal.records import from_json
 from mas.replay.fork import fork_task
 from mas.replay.verify import replay_run
+from mas.runtime.agent_host import current_key
 from mas.runtime.base import WorkerDied
 from mas.runtime.inline import InlineRuntime
 from tests.scripted import ORDERS, RIGHT, TEAM, WRONG, Always, Ran, Scripted, solve, submit, write_task
 from tests.scripted import run as run_team
-from tests.traces.runs import first, forge, mas, message, rewrite, sent
+from tests.traces.runs import as_other_code, claim_other_code, first, forge, mas, message, rewrite, sent
 
 
 def contents(folder):
@@ -128,9 +129,9 @@ def add_an_effect(records):
 FORGERIES = {
     "message": (
         lambda rs: message(rs, "Final")["payload"].update(doubts=["None at all."]),
-        r"turn \w{16}, coordinator: sent\[0\].payload.doubts\[0\] is \"None at all.\", but the replay",
+        r"turn \w{16}, coordinator: sent\[1\].payload.doubts\[0\] is nothing, but the bus",
     ),
-    "memory": (lambda rs: first(rs, kind="turn", agent="explorer")["writes"].clear(), "explorer: writes"),
+    "memory": (lambda rs: first(rs, kind="turn", agent="explorer")["writes"].clear(), "explorer: it reads"),
     "route": (lambda rs: sent(rs, "Explore")[0].update(reason="I felt like it"), r"sent\[0\].reason"),
     "receiver": (lambda rs: sent(rs, "Submission")[1]["sent"].pop(), r"executor: sent\[\d\] is nothing"),
     "reply": (
@@ -143,15 +144,22 @@ FORGERIES = {
     ),
     "dropped-effect": (lambda rs: rs.remove(first(rs, tool="Audit")), "auditor: it asks for Audit"),
     "planted-effect": (add_an_effect, "executor: nobody asks for this RunSql"),
-    "dropped-turn": (lambda rs: rs.remove(first(rs, kind="turn", agent="planner")), "not the next in"),
-    "swapped-turns": (swap_turns, "not the next in the coordinator's inbox"),
+    "dropped-turn": (
+        lambda rs: rs.remove(first(rs, kind="turn", agent="planner")),
+        "its inbox does not call for",
+    ),
+    "swapped-turns": (swap_turns, "belongs to no turn|its inbox does not call for"),
     "question": (lambda rs: rs[0].update(question="Why?"), "another question"),
     "effort": (lambda rs: rs[0].update(effort="low"), "but the replay gives"),
     "policy": (lambda rs: rs[0]["policies"]["verifier"].update(strict=True), "verifier.strict is true"),
     "code": (lambda rs: rs[0].update(code="0" * 16), "a version of the code that run.jsonl does not"),
     "outsider": (lambda rs: rs.insert(3, rs[1]), "a Question comes from outside"),
     "closed-early": (lambda rs: rs.pop(-2), "closed before its team has finished"),
-    "nonsense": (lambda rs: rs[2].pop("sent"), "a record that mas does not write"),
+    "nonsense": (lambda rs: rs[1]["sent"].clear(), "a record that mas does not write"),
+    "rules": (
+        lambda rs: rs[0]["rules"]["tools"]["reporter"].append("RunSql"),
+        "of the rules, tools.reporter",
+    ),
 }
 
 
@@ -178,7 +186,7 @@ def forge_the_answer(run, *, rows_too):
             text = text.replace('"460"', '"999"').replace(r"\n460", r"\n999")
         records[:] = json.loads(text)
         for call in (record for record in records if record.get("tool")):
-            call["key"] = f"{digest([call['tool'], call['request']])}-{call['key'].partition('-')[2]}"
+            call["key"] = current_key(from_json(call))
 
     forge(run, edit, "task_2")
 
@@ -203,28 +211,77 @@ def test_other_data_is_named(run, tmp_path):
     assert "executor: in the outcome of its RunSql, signature" in result.stdout
 
 
-def test_a_run_by_other_code_verifies_and_says_so(run):
-    def age(records):
-        records[0]["code"] = "0" * 16
-        records[0]["policies"]["planner"]["since_removed"] = True
-        if "task" in records[0]:
-            message(records, "Briefing")["payload"]["since_removed"] = True
+def test_other_code_excuses_only_the_fields_that_it_may_not_have_known(run):
+    claim_other_code(run)
+    trace = run / "task_1/trace.json"
+    replace_in(trace, '\n "attachments": [],', "")
+    result = mas("replay", run, "--strict")
+    assert (result.exit_code, "The code differs" in result.stdout) == (0, True)
+    replace_in(trace, '\n "doubts": [],', '"certified": true, "doubts": [],')
+    assert "in trace.json, certified is true" in failure(run)
+    replace_in(trace, '"certified": true, "doubts": [],', "")
+    assert "in trace.json, doubts is nothing" in failure(run)
 
-    for task in ("task_1", "task_2", "task_3"):
-        forge(run, age, task)
-    rewrite(run, None, age)
-    forge(run, lambda records: None)
-    replace_in(run / "task_1/trace.json", '"doubts": [],', '"since_removed": 1,')
-    result = mas("replay", run, "--show")
+
+def finals(records):
+    return [message(records, "Final", receiver)["payload"] for receiver in ("user", "reporter")]
+
+
+def release(records, **fields):
+    for final in finals(records):
+        final["candidate"].update(fields)
+
+
+def approve(records):
+    for final in finals(records):
+        final["decision"]["action"] = "reject"
+
+
+def usurp(records):
+    sent(records, "Final")[1]["agent"] = "executor"
+
+
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        *(FORGERIES[name] for name in ("route", "receiver", "dropped-turn", "swapped-turns", "question")),
+        *(FORGERIES[name] for name in ("policy", "outsider", "closed-early", "message")),
+        (lambda rs: release(rs, code="SELECT 460"), "holds a result that no query gave"),
+        (approve, "the decision is to reject, yet the task is approved"),
+        (usurp, "its inbox does not call for"),
+        (lambda rs: first(rs, tool="LoadCatalog").update(tool="RunPython"), "explorer may not use RunPython"),
+    ],
+)
+def test_a_forger_who_also_claims_other_code_is_caught_without_the_analysts(run, edit, said):
+    rewrite(run, None, as_other_code)
+    forge(run, lambda records: (as_other_code(records), edit(records)))
+    assert re.search(said, failure(run, "--task", "task_1"))
+
+
+def test_what_other_logic_could_have_written_gets_the_lowest_grade_and_fails_the_digest(run):
+    printed = digest_of(run)
+    forge(run, lambda rs: [final.update(doubts=["None."]) for final in finals(rs)])
+    assert "but the replay gives nothing" in failure(run, "--task", "1")
+    claim_other_code(run)
+    result = mas("replay", run)
     assert result.exit_code == 0
-    assert "The code differs" in result.stdout
-    assert "3 task(s) verify, by hash chain and files, but were not replayed" in result.stdout
-    assert "Replayed" not in result.stdout
-    assert "since_removed: True" in result.stdout
-    assert mas("audit", run).exit_code == mas("export", run).exit_code == 0
-    assert mas("replay", run, "--strict").exit_code == 1
-    replace_in(run / "task_3/trace.json", "rejected", "approved")
-    assert "in trace.json, status" in failure(run)
+    assert "Grade: intact, but recorded by other logic." in result.stdout
+    assert 'coordinator: sent[0].payload.doubts[0] is "None."' in result.stdout
+    assert "Anyone can claim that other code" in result.stdout
+    assert "not the one given" in failure(run, "--task", "1", "--digest", printed)
+    failure(run, "--task", "1", "--strict")
+
+
+def test_a_claim_of_other_code_covers_only_the_turns_that_follow_it(run):
+    def edit(records):
+        for final in finals(records):
+            final["doubts"] = ["None."]
+        terms = {name: records[0][name] for name in ("effort", "policies", "rules")}
+        records.insert(-1, {"kind": "resumed", "code": "0" * 16, **terms})
+
+    rewrite(run, None, lambda own: own.insert(1, own[0] | {"code": "0" * 16}))
+    forge(run, edit)
+    assert "but the replay gives nothing" in failure(run, "--task", "1")
 
 
 async def test_a_suspended_task_replays_and_so_does_the_resumed_one(tmp_path):
@@ -293,7 +350,6 @@ async def test_other_teams_and_a_broken_task_replay_and_pass_the_audit(tmp_path,
     )
     replay = await replay_run(ran.run)
     assert (replay.tasks, replay.findings, replay.other_code) == (["task_1", "task_2"], [], [])
-    assert b'"$blob"' in (ran.run / "task_1" / "journal.jsonl").read_bytes()
     assert mas("audit", ran.run).exit_code == 0
 
 

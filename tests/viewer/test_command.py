@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from mas.cli import main
-from mas.runs.folder import RunFolder
 from mas.traces.viewer.page import to_json
+from tests.scripted import plain_records
 
 
 def view(*arguments):
@@ -31,7 +31,7 @@ def test_the_page_holds_every_record_and_the_same_figures_as_the_summary(copy):
     assert data["index"]["digest"] == summary["digest"]
     assert len(summary["tasks"]) == 3
     for task, seen in summary["tasks"].items():
-        assert data[f"task/{task}"]["records"] == RunFolder(copy).records(task)
+        assert data[f"task/{task}"]["records"] == plain_records(copy, task)
         assert {key: rows(copy)[task][key] for key in seen} == seen
 
 

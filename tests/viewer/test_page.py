@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
+from mas.journal import records as r
 from mas.runs.folder import RunFolder
 from mas.traces.viewer.render import render
 from tests.browser import browser, off_thread, page  # noqa: F401
-from tests.scripted import RIGHT, Scripted, solve, submit
+from tests.scripted import RIGHT, Scripted, plain_records, solve, submit
 from tests.viewer.eventful import HASTY, OVERDUE, RULE
 from tests.viewer.serving import following
 
@@ -100,7 +101,7 @@ def test_a_task_shows_its_answer_its_evidence_and_any_linked_turn(page, eventful
 
 
 def test_memory_is_shown_as_it_was_at_that_turn(page, eventful, tmp_path):
-    turns = [r for r in RunFolder(eventful).records("task_2") if r["kind"] == "turn"]
+    turns = [t for t in plain_records(eventful, "task_2") if t["kind"] == "turn"]
     own = [turn["turn"] for turn in turns if (turn["agent"], turn["lane"]) == ("executor", "attempt-1")]
     show(page, eventful, tmp_path, f"task=task_2&turn={own[1]}&q=age_days")  # a review, before the retry
     assert HASTY in text(page, "Memory")
@@ -170,18 +171,25 @@ def test_unknown_roles_and_tools_are_shown_with_their_images_and_tables(page, tm
     cell = {"value": "12", "start": 4, "end": 18, "quote": "twelve islands"}
     table = {"name": "isles", "source": "atlas.md", "columns": ["n", "name"], "rows": [[cell, None]]}
     with folder.held(), folder.journal() as run, folder.journal("task_1") as journal:
-        run.append("run")
+        run.append(r.RunStarted(version="9", code="", settings={}, policies={}, tasks=[]))
         chat = {"role": "user", "content": "Look.", "images": [folder.blobs.put(base64.b64decode(PIXEL))]}
-        header = journal.append("task", task="task_1", question="Where?", difficulty="", effort="low")
-        journal.append("input", sent=[{"message": message, "reason": "maps are its trade", "lane": "main"}])
-        turn = {"turn": "m1", "agent": "cartographer", "started": header["time"]}
+        terms = {"code": "", "policies": {}, "rules": r.Rules(routes={}, tools={}, per_thread=[])}
+        header = journal.append(r.TaskStarted(task="task_1", question="Where?", effort="low", **terms))
+        message = r.Message(**message, correlation_id="task_1", causation_id=None, causes=[], timestamp=0)
+        sent = r.Sent(message=message, reason="maps are its trade", thread="main", queue={})
+        journal.append(r.Input(sent=[sent]))
+        turn = {"turn": "m1", "agent": "cartographer", "started": header.time}
         for tool, request, value in [
             ("AskModel", {"prompt": {"messages": [chat]}}, {"text": "An island."}),
             ("AddTable", {"table": table}, None),
             ("Triangulate", {"points": 3}, {"bearing": "north-east"}),
         ]:
-            journal.append("effect", **turn, key=tool, tool=tool, request=request, outcome={"value": value})
-        journal.append("turn", **turn, lane="main", reads=[], writes={"chart": "drawn"}, sent=[])
+            journal.append(
+                r.Performed(**turn, key=tool, tool=tool, request=request, outcome={"value": value})
+            )
+        journal.append(
+            r.Turn(**turn, agent_id="", thread="main", inbox=0, writes={"chart": "drawn"}, sent=[])
+        )
     show(page, folder.path, tmp_path, "task=task_1&turn=m1")
     assert page.locator(".lanes div").all_inner_texts() == ["user", "cartographer"]
     for fact in ("Survey", "maps are its trade", "59.9", "An island.", "Triangulate", "north-east", "chart"):

@@ -60,7 +60,7 @@ class Cache:
         self._index = FileLock(self._locks / "index")
 
     def key(self, kind: str, files: Sequence[Path]) -> str:
-        content = [self._hash(file) for file in files]
+        content = [self.file_digest(file) for file in files]
         return hashlib.sha256(repr((VERSION, kind, content)).encode()).hexdigest()[:32]
 
     def database(self, key: str) -> Path:
@@ -109,7 +109,7 @@ class Cache:
                         if now - path.stat().st_mtime > days * _DAY:
                             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def _hash(self, path: Path) -> str:
+    def file_digest(self, path: Path) -> str:
         stat, before = path.stat(), stamp(path)
         memo = self._hashes / digest([str(path.resolve()), before])
         large = stat.st_size > _ALWAYS_HASHED

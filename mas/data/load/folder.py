@@ -46,6 +46,12 @@ def load(
         return loader.sources()
 
 
+def files_in(path: Path) -> list[Path]:
+    """Those that `load` looks at."""
+    with ExitStack() as cleanup:
+        return _Loader(path, Entries(cleanup), lambda _: False, None, NO_DIRECTIONS).files()
+
+
 class _Loader:
     def __init__(
         self,

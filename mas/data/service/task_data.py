@@ -16,6 +16,7 @@ from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
 from mas.data.load.directions import Directions
+from mas.data.load.fingerprints import fingerprints
 from mas.data.service import raw_files
 from mas.data.service.access import Access, Added
 from mas.data.sources import Sources, StoredTable
@@ -103,10 +104,7 @@ class TaskData:
     def catalog(self) -> Catalog:
         catalog: Catalog = self.workspace.catalog()
         rules = self._access.rules.as_knowledge()
-        knowledge = f"{catalog.knowledge}\n\n# House rules\n{rules}" if rules else catalog.knowledge
-        return catalog.model_copy(
-            update={"knowledge": knowledge, "documents": tuple(self._documents.values())}
-        )
+        return catalog.model_copy(update={"house_rules": rules, "documents": tuple(self._documents.values())})
 
     def rows(self, sql: str) -> tuple[Row, ...]:
         """The whole result of a query, through the firewall."""
@@ -116,7 +114,9 @@ class TaskData:
     def perform(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:
         match effect:
             case e.LoadCatalog():
-                return self.catalog(), None
+                catalog, access = self.catalog(), self._access
+                files = {} if access.is_database else fingerprints(Path(access.context), catalog.unread)
+                return catalog.model_copy(update={"files": files}), None
             case e.MatchValues(text=text):
                 return self.workspace.match_values(text), None
             case e.RunSql():

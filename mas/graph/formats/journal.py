@@ -1,16 +1,15 @@
 """Our own runs: a step for each message, which carries the effects of the turn that sent it."""
 
 import os
-from collections import defaultdict
 from pathlib import Path
 
 from mas.errors import DataError
 from mas.graph.formats.chats import prompts
-from mas.graph.formats.fields import Found, Json, dig, objects
+from mas.graph.formats.fields import Found, Json, objects
 from mas.graph.steps import Call, Source, Step, Trace
-from mas.journal.file import Blobs, Record, read_journal
-from mas.journal.history import causes_of
-from mas.journal.task_state import tokens_of
+from mas.journal.file import Blobs, read_journal
+from mas.journal.history import History
+from mas.journal.records import Input, Performed, RunStarted, Turn
 
 NAME = "mas"
 
@@ -22,35 +21,28 @@ def is_journal(head: bytes) -> bool:
 def read_file(path: Path) -> list[Trace]:
     """Checked against its hash chain."""
     records = read_journal(path, Blobs(path.absolute().parent.parent))
-    if records and records[0]["kind"] == "run":
+    if records and isinstance(records[0], RunStarted):
         raise DataError(f"{path} holds only a run's settings; name the run's folder")
     with path.open("rb") as tail:
         tail.seek(-1, os.SEEK_END)
         torn = tail.read() != b"\n"
     if torn:
         raise DataError(f"{path} is cut short in line {len(records) + 1}; `mas run --resume` carries it on")
+    history, file = History(records), str(path)
     steps: dict[str, Step] = {}
-    effects: defaultdict[str, list[Record]] = defaultdict(list)
-    file = str(path)
-    for line, record in enumerate(records, 1):
-        if record["kind"] == "effect":
-            effects[record["turn"]].append(record)
-        sent = [
-            _step(delivery["message"], Source(file, line, f"/sent/{n}/message"))
-            for n, delivery in enumerate(record.get("sent", ()))
-            if delivery["message"]["id"] not in steps
-        ]
-        steps |= {step.id: step for step in sent}
-        if record["kind"] == "turn":
-            spent = effects.pop(record["turn"], [])
-            carrier = sent[0] if sent else steps[record["turn"]]
-            _charge(carrier, spent)
-            carrier.error = record.get("crash", "")
-            if sent and (asked := next(filter(tokens_of, spent), None)):
-                carrier.system_prompt, carrier.instruction_prompt = prompts(asked["request"]["prompt"])
-    for turn, spent in effects.items():
-        _charge(steps[turn], spent)
-    return [Trace(records[0]["task"], NAME, file, list(steps.values()))]
+    for record in history.records:
+        for n, sent in enumerate(record.sent if isinstance(record, Turn | Input) else ()):
+            source = Source(file, record.seq + 1, f"/sent/{n}/message")
+            steps.setdefault(sent.message.id, _step(vars(sent.message), source))
+    for name in dict.fromkeys([*history.turns, *history.effects]):
+        spent, onward = history.effects[name], history.sent_by(name)
+        carrier = steps[onward[0].id if onward else name]
+        _charge(carrier, spent)
+        if turn := history.turns.get(name):
+            carrier.error = turn.crash or ""
+        if onward and (asked := next((effect for effect in spent if effect.tokens), None)):
+            carrier.system_prompt, carrier.instruction_prompt = prompts(asked.request["prompt"])
+    return [Trace(history.task, NAME, file, list(steps.values()))]
 
 
 def is_folded(record: Json) -> bool:
@@ -65,7 +57,7 @@ def read_folded(records: list[Found]) -> list[Trace]:
     ]
 
 
-def _step(message: Record, source: Source) -> Step:
+def _step(message: Json, source: Source) -> Step:
     time = round(message["timestamp"] * 1e6) * 1000 if "timestamp" in message else None
     return Step(
         id=str(message.get("id") or source),
@@ -75,7 +67,7 @@ def _step(message: Record, source: Source) -> Step:
         kind="message",
         name=str(message["type"]),
         type=str(message["type"]),
-        after=list(dict.fromkeys(causes_of({"causation_id": None, "causes": ()} | message))),
+        after=list(dict.fromkeys(filter(None, [message.get("causation_id"), *message.get("causes", ())]))),
         start=time,
         end=time,
         data=message.get("payload"),
@@ -84,13 +76,11 @@ def _step(message: Record, source: Source) -> Step:
     )
 
 
-def _charge(step: Step, effects: list[Record]) -> None:
+def _charge(step: Step, effects: list[Performed]) -> None:
     for effect in effects:
-        call = Call(
-            effect["agent"], effect["tool"], "tool", seconds=max(0, effect["time"] - effect["started"])
-        )
-        call.error = dig(effect["outcome"], "failure", "message") or ""
-        if tokens := tokens_of(effect):
+        call = Call(effect.agent, effect.tool, "tool", seconds=max(0, effect.time - effect.started))
+        call.error = effect.failure["message"] if effect.failure else ""
+        if tokens := effect.tokens:
             call.kind, call.tokens = "model", sum(tokens)
         elif call.name not in step.tools:
             step.tools.append(call.name)

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from mas.agents.registry import AGENTS, UnknownAnalyst
-from mas.runtime.agent_host import AgentHost, Json, Occasion
+from mas.runtime.agent_host import AgentHost, Finished, Lost, Occasion, Step, Waiting
 
 
 class Analyst:
@@ -44,13 +44,13 @@ class Analyst:
             self.forget(run, task)
         return pickle.dumps(self._step(run, policy, occasion, method, *arguments))
 
-    def _step(self, run: str, policy: str | None, occasion: Occasion, method: str, *arguments: Any) -> Json:
+    def _step(self, run: str, policy: str | None, occasion: Occasion, method: str, *arguments: Any) -> Step:
         """`policy` comes with the first step of every turn, as this process may be new."""
         if run not in self._hosts:
             if policy is None:
-                return {"lost": True}
+                return Lost()
             self._hosts[run] = AgentHost(json.loads(policy))
-        step: Json = getattr(self._hosts[run], method)(*arguments)
+        step: Step = getattr(self._hosts[run], method)(*arguments)
         said = [
             o["value"]
             for o in (arguments[-1] if method == "resume" else ())
@@ -59,14 +59,15 @@ class Analyst:
         if tokens := sum(value.get("prompt_tokens", 0) + value.get("completion_tokens", 0) for value in said):
             self._tokens.inc(tokens)
             self._totals["tokens"] += tokens
-        self._waiting[run, occasion.task] = occasion.inbox - ("effects" not in step)
+        self._waiting[run, occasion.task] = occasion.inbox - (not isinstance(step, Waiting))
         if (depth := sum(self._waiting.values())) != self._totals["inbox"]:
             self._inbox.set(depth)
             self._totals["inbox"] = depth
-        if "effects" not in step:
+        if not isinstance(step, Waiting):
             self._turns.inc()
             self._totals["turns"] += 1
-            sent = ",".join(item["type"] for item in step.get("outbox", ())) or "nothing"
+            outbox = step.outbox if isinstance(step, Finished) else []
+            sent = ",".join(item.type for item in outbox) or "nothing"
             totals = f"inbox={depth} turns={self._totals['turns']} tokens={self._totals['tokens']}"
             sys.stderr.write(f"{occasion.task!r} {occasion.type} sent={sent} {totals}\n")
         return step
@@ -82,9 +83,9 @@ class Analyst:
             self._hosts[run].forget(task)
 
     def code(self) -> str:
-        from mas.journal.code_version import code_digest
+        from mas.journal.code_version import package_digest
 
-        return code_digest()
+        return package_digest()
 
 
 def _do_without_arrow() -> None:

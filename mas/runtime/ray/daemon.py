@@ -15,7 +15,7 @@ import psutil
 from mas.config.settings import ModelSettings
 from mas.errors import ConfigError
 from mas.files import cache_dir
-from mas.journal.code_version import code_digest
+from mas.journal.code_version import package_digest
 from mas.runtime.ray.cluster import Cluster
 
 FORMAT = 1
@@ -44,7 +44,7 @@ def running_daemon(*, any_version: bool = False) -> Daemon | None:
         alive = abs(process.create_time() - found.started) < 2 and process.status() != psutil.STATUS_ZOMBIE
     except (OSError, ValueError, KeyError, TypeError, psutil.Error):
         return None
-    return found if alive and (any_version or found.code == code_digest()) else None
+    return found if alive and (any_version or found.code == package_digest()) else None
 
 
 def bring_up(model: ModelSettings | None) -> Daemon:
@@ -116,7 +116,7 @@ def _serve(wanted: str) -> None:
 
         actors = Actors(SHARED_NAMESPACE)
         ray.get([actor.code.remote() for actor in actors.start(ROLES)])
-        state = Daemon(os.getpid(), psutil.Process().create_time(), code_digest(), cluster, model)
+        state = Daemon(os.getpid(), psutil.Process().create_time(), package_digest(), cluster, model)
         write_atomically(_state_file(), json.dumps({"format": FORMAT, **state._asdict()}).encode())
         while True:
             time.sleep(3600)

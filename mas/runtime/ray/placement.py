@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from mas.data.service.worker import DataWorker
+from mas.journal.records import Json
 from mas.logs import log
 from mas.messages.base import Role
-from mas.runtime.agent_host import Json
 from mas.runtime.ray.actors import Analyst
 from mas.runtime.ray.cluster import SECRETS
 

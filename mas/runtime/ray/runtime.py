@@ -13,9 +13,10 @@ from typing import Any
 from mas.agents.base import Policy
 from mas.data.service.worker import DataJob
 from mas.errors import ConfigError
-from mas.journal.code_version import code_digest
+from mas.journal.code_version import package_digest
+from mas.journal.records import Json
 from mas.messages.base import Role
-from mas.runtime.agent_host import Json, Occasion
+from mas.runtime.agent_host import Occasion, Step, Waiting
 from mas.runtime.base import ClusterLost, WorkerDied
 from mas.runtime.ray.cluster import Cluster, joined_cluster, knock, local_cluster
 from mas.runtime.ray.placement import SHARED_NAMESPACE, Actors
@@ -60,7 +61,7 @@ class RayRuntime:
                 self._check_code()
             self._cleanup = cleanup.pop_all()
 
-    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Json:
+    async def call(self, role: Role, occasion: Occasion, method: str, *arguments: Any) -> Step:
         if occasion.task not in self._team_of:
             load = Counter(self._team_of.values())
             self._team_of[occasion.task] = min(range(self._teams), key=load.__getitem__)
@@ -70,8 +71,8 @@ class RayRuntime:
         if (team, role) not in self._actors.analysts:
             self._check_cluster()  # creating an actor blocks until the cluster answers
         actor, name = self._actors.analyst(role, team), self._name(occasion.task, occasion.type)
-        step: Json = pickle.loads(await self._call(actor, name, "step", pickle.dumps(order)))
-        if self._later and any(effect["tool"] == "AskModel" for effect in step.get("effects", ())):
+        step: Step = pickle.loads(await self._call(actor, name, "step", pickle.dumps(order)))
+        if self._later and isinstance(step, Waiting) and any(e.tool == "AskModel" for e in step.effects):
             self._check_cluster()
             self._actors.start(self._later, self._teams)
             self._later = []
@@ -110,7 +111,7 @@ class RayRuntime:
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise ConfigError(f"the analysts did not start ({cause}); install mas on every node") from None
-        if set(found) != {code_digest()}:
+        if set(found) != {package_digest()}:
             raise ConfigError("the cluster has another version of mas; install this one on every node")
 
     def _name(self, task: str, what: str) -> str:

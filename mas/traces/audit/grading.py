@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from mas.journal.file import well_formed
 from mas.journal.history import History
-from mas.journal.open import well_formed
 from mas.traces.audit.conduct import Autonomy, Communication, Critique
 from mas.traces.audit.influence import changed, consumed
 from mas.traces.audit.mechanics import Examiner, Identity, Isolation, MessagePassing, OwnedState, Routing
@@ -62,14 +62,14 @@ def audit(histories: Iterable[History]) -> Audit:
 
 
 def _add_analysts(report: Audit, history: History) -> None:
-    turns = Counter(turn["agent"] for turn in history.turns.values())
+    turns = Counter(turn.agent for turn in history.turns.values())
     used, decisive = consumed(history), changed(history)
-    for role in dict.fromkeys([*history.records[0]["policies"], *turns]):
+    for role in dict.fromkeys([*history.terms.policies, *turns]):
         analyst = report.analysts.setdefault(role, Analyst())
         analyst.turns += turns[role]
         analyst.ran += role in turns
         if name := used.get(role):
-            note = f"the outcome rests on its {history.messages[name]['type']}"
+            note = f"the outcome rests on its {history.messages[name].type}"
             analyst.consumed.append(Citation(task=history.task, messages=[name], note=note))
         if role in decisive:
             name, note = decisive[role]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from mas.journal.history import History, causes_of
+from mas.journal.history import History
 from mas.traces.audit.mechanics import memory_links
 from mas.traces.audit.verdicts import objections
 
@@ -12,16 +12,14 @@ def consumed(history: History) -> dict[str, str]:
     sources: defaultdict[str, list[str]] = defaultdict(list)
     for reader, writer in memory_links(history):
         sources[reader].append(writer)
-    due = [
-        m["id"] for m in history.messages.values() if m["receiver"] == "user" and m["type"] != "Provisional"
-    ]
+    due = [m.id for m in history.messages.values() if m.receiver == "user" and m.type != "Provisional"]
     reached = set(due)
     while due:
         name = due.pop()
-        earlier = {*causes_of(history.messages[name]), *sources[name]} & history.messages.keys()
+        earlier = {*history.messages[name].all_causes, *sources[name]} & history.messages.keys()
         due += earlier - reached
         reached |= earlier
-    return {m["sender"]: name for name, m in reversed(history.messages.items()) if name in reached}
+    return {m.sender: name for name, m in reversed(history.messages.items()) if name in reached}
 
 
 def changed(history: History) -> dict[str, tuple[str, str]]:
@@ -30,18 +28,18 @@ def changed(history: History) -> dict[str, tuple[str, str]]:
         return {}
     found = {v.by: (v.messages[0], f"objected, and {v.then}") for v in objections(history) if v.changed}
     released = history.final.get("candidate") or {}
-    reports = [m for m in history.of_type("AttemptReport") if m["payload"]["candidate"]]
-    if author := next((m for m in reports if m["payload"]["candidate"] == released), None):
-        found[author["sender"]] = author["id"], "wrote the released answer"
+    reports = [m for m in history.of_type("AttemptReport") if m.payload["candidate"]]
+    if author := next((m for m in reports if m.payload["candidate"] == released), None):
+        found[author.sender] = author.id, "wrote the released answer"
         for message in history.of_type("LookupReply"):
-            if message["thread"] == author["thread"] and message["timestamp"] <= author["timestamp"]:
-                found[message["sender"]] = message["id"], "answered a look-up on the way to it"
+            if message.thread == author.thread and message.timestamp <= author.timestamp:
+                found[message.sender] = message.id, "answered a look-up on the way to it"
     final = history.finals[0]
-    if reports and final["sender"] == "coordinator":
+    if reports and final.sender == "coordinator":
         if history.final["status"] != "approved":
-            found["coordinator"] = final["id"], "withheld approval"
-        elif released.get("signature") != reports[0]["payload"]["candidate"]["signature"]:
-            found["coordinator"] = final["id"], "approved another result than the first"
+            found["coordinator"] = final.id, "withheld approval"
+        elif released.get("signature") != reports[0].payload["candidate"]["signature"]:
+            found["coordinator"] = final.id, "approved another result than the first"
     for message in history.of_type("Replan")[:1]:
-        found.setdefault(message["sender"], (message["id"], "refused a plan"))
+        found.setdefault(message.sender, (message.id, "refused a plan"))
     return found

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mas.journal.file import Record
-from mas.journal.history import History, leaves
-from mas.journal.task_state import Lane
+from mas.journal.history import History, Mailbox, leaves
+from mas.journal.records import Json, Performed, Turn
 from mas.traces.audit.mechanics import Examiner
 from mas.traces.audit.observations import Observation, breach
 
@@ -30,9 +29,15 @@ _NEVER_SEES = {
 }
 
 
-def reply_of(effect: Record) -> Any:
-    """What the model said: its JSON object if there is one, else its text."""
-    text = effect["outcome"].get("value", {}).get("text", "")
+def reply_of(effect: Performed) -> Any:
+    """What the model said: its tool calls, its JSON object, or else its text."""
+    said = effect.value or {}
+    if calls := said.get("calls"):
+        return {"thought": said["text"], "calls": [[c["name"], _parsed(c["arguments"])] for c in calls]}
+    return _parsed(said.get("text", ""))
+
+
+def _parsed(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
     return text
@@ -45,9 +50,9 @@ class PromptText(NamedTuple):
     exchange: list[str]
 
 
-def prompt_of(effect: Record) -> PromptText:
-    chats = effect["request"]["prompt"]["messages"]
-    contents = [chat["content"] for chat in chats]
+def prompt_of(effect: Performed) -> PromptText:
+    chats = effect.request["prompt"]["messages"]
+    contents = [chat["content"] + "".join(c["arguments"] for c in chat.get("calls", ())) for chat in chats]
     titled = [
         n for n, chat in enumerate(chats) if chat["role"] == "user" and chat["content"].startswith("## ")
     ]
@@ -74,36 +79,36 @@ class PrivateContext(Examiner):
     )
 
     def examine(self, history: History) -> Iterator[Observation]:
-        known: defaultdict[Lane, set[str]] = defaultdict(set)
-        origins: defaultdict[Lane, dict[str, Record]] = defaultdict(dict)
+        known: defaultdict[Mailbox, set[str]] = defaultdict(set)
+        origins: defaultdict[Mailbox, dict[str, Performed]] = defaultdict(dict)
         begun: set[str] = set()
         for record in history.records:
-            if record["kind"] not in ("effect", "turn") or record["turn"] not in history.messages:
+            if not isinstance(record, Performed | Turn) or record.turn not in history.messages:
                 continue
-            name, role = record["turn"], record["agent"]
-            lane = role, history.deliveries[name]["lane"]
-            own = known[lane]
+            name, role = record.turn, record.agent
+            mailbox = role, history.deliveries[name].thread
+            own = known[mailbox]
             if name not in begun:
                 begun.add(name)
                 message = history.messages[name]
-                own |= _words(message["payload"])
-                yield from self._scope(role, message["payload"], message["type"], name)
-            if record["kind"] == "turn":
+                own |= _words(message.payload)
+                yield from self._scope(role, message.payload, message.type, name)
+            if isinstance(record, Turn):
                 continue
-            learned = record["outcome"]
-            if record["tool"] == "AskModel":
-                yield self._provenance(record, lane, own, origins)
+            learned = record.outcome
+            if record.tool == "AskModel":
+                yield self._provenance(record, mailbox, own, origins)
                 learned = reply_of(record)
             else:
-                yield from self._scope(role, learned, record["tool"], name)
+                yield from self._scope(role, learned, record.tool, name)
             own |= _words(learned)
-            if "value" in record["outcome"]:
+            if "value" in record.outcome:
                 for line in {line.strip() for text in texts(learned) for line in text.split("\n")}:
                     if len(line) >= TELLTALE:
-                        origins[lane].setdefault(line, record)
+                        origins[mailbox].setdefault(line, record)
 
     def _provenance(
-        self, call: Record, lane: Lane, own: set[str], origins: dict[Lane, dict[str, Record]]
+        self, call: Performed, mailbox: Mailbox, own: set[str], origins: dict[Mailbox, dict[str, Performed]]
     ) -> Observation:
         instructions, context, exchange = prompt_of(call)
         own |= _words(instructions)
@@ -111,18 +116,18 @@ class PrivateContext(Examiner):
         foreign = {
             line: origin
             for where, lines in origins.items()
-            if where != lane
+            if where != mailbox
             for line, origin in lines.items()
         }
         for line, origin in foreign.items():
             if line in prompt and not _words(line) <= own:
-                source = f"only the {origin['agent']}'s {origin['tool']} gave"
-                note = f"the {call['agent']}'s prompt quotes {line[:60]!r}, which {source}"
-                return breach(note, origin["turn"], call["turn"])
-        note = f"the {call['agent']}'s prompt is checked against {len(foreign):,} texts that others hold"
-        return Observation(self.clauses[0], [call["turn"]], note)
+                source = f"only the {origin.agent}'s {origin.tool} gave"
+                note = f"the {call.agent}'s prompt quotes {line[:60]!r}, which {source}"
+                return breach(note, origin.turn, call.turn)
+        note = f"the {call.agent}'s prompt is checked against {len(foreign):,} texts that others hold"
+        return Observation(self.clauses[0], [call.turn], note)
 
-    def _scope(self, role: str, given: Record, source: str, turn: str) -> Iterator[Observation]:
+    def _scope(self, role: str, given: Json, source: str, turn: str) -> Iterator[Observation]:
         if role in _NEVER_SEES:
             fields = {field for field, value in leaves(given) if value not in (None, "")}
             if seen := fields & _NEVER_SEES[role]:

@@ -46,9 +46,9 @@ def split_prompts(history: History) -> list[PromptParts]:
         if exchange:
             size = sum(map(len, exchange))
             parts.append(Part(title="Earlier replies and their results", span="turn", characters=size))
-        tokens = call["outcome"].get("value", {}).get("prompt_tokens", 0)
+        tokens = (call.value or {}).get("prompt_tokens", 0)
         found.append(
-            PromptParts(task=history.task, turn=call["turn"], agent=call["agent"], tokens=tokens, parts=parts)
+            PromptParts(task=history.task, turn=call.turn, agent=call.agent, tokens=tokens, parts=parts)
         )
     return found
 

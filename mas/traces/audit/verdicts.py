@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from mas.journal.file import Record
 from mas.journal.history import History, leaves
+from mas.journal.records import Json, Turn
 
 Fate = Literal["obeyed", "overruled", "ignored"]
 """Overruled is not obeyed, but passed on with the work, so that whoever relies on it is told."""
@@ -25,13 +25,13 @@ def objections(history: History) -> Iterator[Verdict]:
     """In a task that has been decided. One that the task's end overtook has no fate, and is left out."""
     for name, turn in history.turns.items() if history.final else ():
         sent = history.sent_by(name)
-        raised = dict.fromkeys(text for message in sent for text in _blocking(message["payload"]))
-        later = history.following(message["id"] for message in sent) if raised else []
-        answer = next((message for message in later if "decision" in message["payload"]), None)
+        raised = dict.fromkeys(text for message in sent for text in _blocking(message.payload))
+        later = history.following(message.id for message in sent) if raised else []
+        answer = next((message for message in later if "decision" in message.payload), None)
         if answer is None:
             continue
         work, end = _judged(history, turn), answer
-        action = answer["payload"]["decision"]["action"]
+        action = answer.payload["decision"]["action"]
         released = history.final.get("candidate") or {}
         approved = history.final["status"] == "approved"
         if "result" in work:
@@ -42,30 +42,30 @@ def objections(history: History) -> Iterator[Verdict]:
             then += " another result" if action == "approve" and not stands else ""
         else:
             stands, changed = action == "proceed", action != "proceed"
-            passed_on = [m["payload"] for m in later if m["type"] == "Assignment"]
+            passed_on = [m.payload for m in later if m.type == "Assignment"]
             told = [text for key, text in leaves(passed_on) if key == "summary"]
             then = f"the coordinator chose to {action}"
         for text in raised:
             fate: Fate = "obeyed" if not stands else "overruled" if text in told else "ignored"
-            yield Verdict(turn["agent"], text, fate, then, [sent[0]["id"], end["id"]], changed)
+            yield Verdict(turn.agent, text, fate, then, [sent[0].id, end.id], changed)
 
 
 def orders(history: History) -> Iterator[Verdict]:
     """The coordinator's decisions, each of which must set its receiver to work."""
     for name, message in history.messages.items():
-        decision, turn = message["payload"].get("decision"), history.turns.get(name)
-        if not decision or not turn or "crash" in turn:
+        decision, turn = message.payload.get("decision"), history.turns.get(name)
+        if not decision or not turn or turn.crash:
             continue
-        sent, receiver = history.sent_by(name), message["receiver"]
+        sent, receiver = history.sent_by(name), message.receiver
         if sent:
-            then = f"the {receiver} sent {sent[0]['type']}"
-            yield Verdict(message["sender"], decision["action"], "obeyed", then, [name, sent[0]["id"]])
+            then = f"the {receiver} sent {sent[0].type}"
+            yield Verdict(message.sender, decision["action"], "obeyed", then, [name, sent[0].id])
         else:
             then = f"the {receiver} did nothing"
-            yield Verdict(message["sender"], decision["action"], "ignored", then, [name])
+            yield Verdict(message.sender, decision["action"], "ignored", then, [name])
 
 
-def _blocking(payload: Record) -> list[str]:
+def _blocking(payload: Json) -> list[str]:
     """A check that only repeats a reviewer's objection is that reviewer's."""
     report = {} if "decision" in payload else payload.get("report") or {}
     repeated = {concern["summary"] for concern in report.get("concerns", ())}
@@ -73,10 +73,9 @@ def _blocking(payload: Record) -> list[str]:
     return [o["summary"] for o in payload.get("objections", ()) if o["blocking"]] + checks
 
 
-def _judged(history: History, turn: Record) -> Record:
+def _judged(history: History, turn: Turn) -> Json:
     """The plan or the result that a turn passed judgement on. At a join it came in an earlier message."""
-    for name in (turn["turn"], *turn["sent"][0]["message"]["causes"]):
-        payload: Record = history.messages.get(name, {}).get("payload", {})
-        if "result" in payload:
-            return payload
+    for name in (turn.turn, *turn.sent[0].message.causes):
+        if (message := history.messages.get(name)) and "result" in message.payload:
+            return message.payload
     return {}

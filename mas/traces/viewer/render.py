@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mas.journal.file import Record
 from mas.journal.open import chosen_tasks
+from mas.journal.records import Json
 from mas.traces.viewer.page import ASSETS, build_page, pack
 from mas.traces.viewer.reading import RunReader
 
-_SCRIPTS = ("format", "values", "fold", "search", "overview", "evidence", "timeline", "turn", "task", "app")
+_SCRIPTS = ("format", "values", "steps", "search", "overview", "evidence", "timeline", "turn", "task", "app")
 
 
 class Rendered(NamedTuple):
@@ -27,7 +27,7 @@ def render(run: Path, only: Sequence[str] = ()) -> Rendered:
     reader = RunReader(run)
     data = {}
 
-    def rows() -> Iterator[Record]:
+    def rows() -> Iterator[Json]:
         for name in chosen_tasks(run, list(reader.journals()), only):
             row, detail = reader.task(name)
             data[f"task/{name}"] = pack(detail)

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from mas.errors import ConfigError
-from mas.journal.file import Record
+from mas.journal.records import Json
 from mas.traces.viewer.page import pack, to_json
 from mas.traces.viewer.reading import RunReader
 from mas.traces.viewer.render import viewer_page
@@ -41,7 +41,7 @@ class Follower(ThreadingTCPServer):
         self.secret = secrets.token_urlsafe(18)
         self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.secret}/"
         self._reader = RunReader(run)
-        self._rows: dict[str, Record] = {}
+        self._rows: dict[str, Json] = {}
         self._lock = threading.Lock()
 
     def resource(self, name: str) -> tuple[str, bytes] | None:
@@ -53,11 +53,11 @@ class Follower(ThreadingTCPServer):
             return "application/json", to_json(self._reader.task(task).detail)
         return None
 
-    def _index(self) -> Record:
+    def _index(self) -> Json:
         with self._lock:
             return self._reader.index(self._latest_rows()) | {"live": True}
 
-    def _latest_rows(self) -> Iterator[Record]:
+    def _latest_rows(self) -> Iterator[Json]:
         """Only journals that have changed are read again."""
         for task, file in self._reader.journals().items():
             try:

@@ -191,9 +191,9 @@ class Overview {
     const { q } = this.app.place;
     const found = new Map();
     for (const [done, row] of this.app.index.tasks.entries()) {
-      const { records } = await this.app.load(row);
+      const detail = await this.app.load(row);
       if (this.app.place.q !== q || this.app.place.task) return;
-      found.set(row.task_id, foldTask(records).steps.filter(Search.finds).length);
+      found.set(row.task_id, linkSteps(detail).steps.filter(Search.finds).length);
       this.app.showCount(`reading ${done + 1} of ${this.app.index.tasks.length}`);
     }
     this.change({ deep: { query: q, found } });

@@ -23,13 +23,13 @@ const Search = {
 
   finds(step) {
     if (!Search.texts.has(step)) {
-      const { agent, lane, received, effects, sent, record } = step;
+      const { agent, thread, received, effects, sent, record } = step;
       const said = [received, ...sent].map(
         (d) => d && [d.message.id, d.message.type, d.message.payload, d.reason],
       );
       const done = effects.map((effect) => [effect.tool, effect.request, effect.outcome]);
       const rest = record?.kind === "turn" ? [record.writes, record.crash] : record;
-      Search.texts.set(step, Search.textOf([agent, words(agent), lane, said, done, rest]));
+      Search.texts.set(step, Search.textOf([agent, words(agent), thread, said, done, rest]));
     }
     return Search.matches(Search.texts.get(step));
   },

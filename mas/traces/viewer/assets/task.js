@@ -31,7 +31,7 @@ class TaskView {
 
   open(row, detail) {
     if (row.task_id !== this.row?.task_id) this.story.scrollTop = 0;
-    Object.assign(this, { row, detail, task: foldTask(detail.records) });
+    Object.assign(this, { row, detail, task: linkSteps(detail) });
     const { usage, team_confidence: confidence } = row;
     const about = [
       row.difficulty,
@@ -41,7 +41,7 @@ class TaskView {
       usage && duration(row.seconds),
     ];
     const doubts = (row.doubts ?? []).filter((doubt) => !row.reason.includes(doubt));
-    const header = without(this.task.header, "policies");
+    const header = without(this.task.header, "policies", "rules");
     const fork = this.task.steps.findLast((step) => step.record?.fork);
     replace(
       this.top,
@@ -65,9 +65,12 @@ class TaskView {
           this.to(this.task.byId.get(fork.record.fork.at), "this message"),
           " on.",
         ),
+      row.abandoned > 0 &&
+        banner("accent", "Started again.", `Its journal keeps ${plural(row.abandoned, "earlier record")}.`),
       row.status !== "approved" &&
         row.reason &&
         banner(toneOf(row.status), row.answer ? "Not approved." : "No answer.", row.reason),
+      (row.caveats ?? []).map((caveat) => banner("warn", "Caveat.", caveat.text)),
       doubts.map((doubt) => banner("warn", "Doubt.", doubt)),
       orElse(
         () => answerCard(row, detail.answer),

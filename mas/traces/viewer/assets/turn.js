@@ -148,7 +148,7 @@ function showStep(task, step, images, to) {
     record?.crash && banner("bad", "Crashed.", record.crash),
     decision && banner(toneOf(decision.action), `Decided: ${decision.action}.`, decision.reason),
     objectionsOf(step).map((objection) => banner("warn", "Objected.", objection.summary)),
-    isNote && part("Recorded", record.kind, showValue(without(record, "seq", "kind", "time", "hash"))),
+    isNote && part("Recorded", record.kind, showValue(without(record, "seq", "kind", "time", "hash", "policies", "rules"))),
     step.received && part("Received", "", showReceived(step, to)),
     effects.length > 0 &&
       part(
