@@ -21,6 +21,10 @@ def with_written_text(query: Query, tables: Tables) -> Query:
     """The query itself, unless it uses such a column where only text will do."""
     if not any(column.written for table in tables.values() for column in table.columns):
         return query
+    # The parser takes the column in `price.replace(...)` for a plain name.
+    for call in list(query.tree.find_all(exp.Dot)):
+        if isinstance(call.this, exp.Identifier) and isinstance(call.expression, exp.Func):
+            call.set("this", exp.Column(this=call.this))
     edits = []
     for node in query.tree.find_all(exp.Column):
         found = origin(node, tables)
@@ -46,6 +50,8 @@ def _is_text(node: exp.Expr) -> bool:
         return _is_text(parent)
     if isinstance(parent, (*_TEXT_OPERATORS, *_TEXT_CALLS)):
         return node.arg_key == "this" or isinstance(parent, exp.DPipe)
+    if isinstance(parent, exp.Dot):
+        parent = parent.expression
     if isinstance(parent, exp.Func):
         return bool(_TEXT_FUNCTIONS.fullmatch(render(parent).partition("(")[0].lower()))
     return False

@@ -1,5 +1,6 @@
 """Works out the recipe for a page that has none."""
 
+import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,10 +31,20 @@ def detect(page: Page) -> list[Found]:
         for body in _bodies(strip.lines):
             roles.assign(body, page, strip.columns)
             found.append((strip, body))
-    tables = [(strip, body) for strip, body in found if len(found) == 1 or _is_a_table(body)]
+    tables: list[tuple[Strip, Body]] = []
+    for strip, body in found:
+        if len(found) == 1 or _is_a_table(body, first=not tables):
+            tables.append((strip, body))
     if found and not tables:
         tables = [max(found, key=lambda each: sum(len(line.filled) for line in each[1].lines))]
-    return [_described(strip, body, page) for strip, body in tables]
+    tops = [line.number for line in page.lines if line.spaced]
+
+    def reading_order(table: tuple[Strip, Body]) -> tuple[int, int]:
+        strip, body = table
+        first = (*body.head.rows, *body.lines, *body.totals)[0]
+        return bisect.bisect_right(tops, first.number), strip.columns.start
+
+    return [_described(strip, body, page) for strip, body in sorted(tables, key=reading_order)]
 
 
 def _bodies(lines: Sequence[Line]) -> Iterator[Body]:
@@ -120,7 +131,7 @@ def _begins_a_table(
     return False if narrower and filled and not typed else None
 
 
-def _is_a_table(body: Body) -> bool:
+def _is_a_table(body: Body, *, first: bool) -> bool:
     """As opposed to a title with a separator in it, or a list such as "Account, 123" and "Period, May"."""
     lines = body.lines
     if len(lines) > _MOST_PROPERTIES:
@@ -138,7 +149,7 @@ def _is_a_table(body: Body) -> bool:
     uniform = any(all(line.kinds.get(place, "") in ("", typed[place]) for line in lines) for place in typed)
     if wide:
         return uniform or len(lines) > 1
-    return len(lines) > 1 and (uniform or not body.head.may_be_data)
+    return len(lines) > 1 and (uniform or not first or not body.head.may_be_data)
 
 
 def _described(strip: Strip, body: Body, page: Page) -> Found:

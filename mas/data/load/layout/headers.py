@@ -75,7 +75,7 @@ def heads(line: Line, body: Sequence[Line]) -> bool:
 
 def _only_names(line: Line) -> bool:
     years = [line.cells[place] for place, kind in line.kinds.items() if kind in ("number", "date")]
-    return len(set(years)) == len(years) != 1 and all(map(is_year, years))
+    return len(set(years)) != 1 and all(map(is_year, years))
 
 
 def _is_one_column(lines: Sequence[Line], top: int) -> bool:
@@ -145,7 +145,7 @@ def _is_units(line: Line, names: Line, typed: dict[int, Kind], body: Sequence[Li
         not line.has_values
         and any(place in typed for place in words)
         and all(_UNIT.fullmatch(line.cells[place]) and names.cell(place) for place in words)
-        and len({names.cells[place] for place in words}) == len(words)
+        and (bracketed == words or len({names.cells[place] for place in words}) == len(words))
         and all(place in typed or place in bracketed for place in words)
         and not any(row.kinds.get(place) == "word" for row in body for place in words if place in typed)
         and bool(len(words) > 1 or bracketed or (len(line.cells) > 1 and not line.cells[0]))

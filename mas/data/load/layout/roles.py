@@ -135,7 +135,9 @@ def _find_footnotes(body: Body) -> None:
 
     tail = list(itertools.takewhile(lambda line: not has_figures(line), body.lines[:0:-1]))[::-1]
     if not typed:
-        tail = list(itertools.takewhile(lambda line: line.lone, tail[::-1]))[::-1]
+        tail = list(itertools.takewhile(lambda line: line.lone or opens_a_remark(line.first), tail[::-1]))[
+            ::-1
+        ]
     data = body.lines[: len(body.lines) - len(tail)]
     for at, line in enumerate(tail):
         misplaced = line.lone and line.filled[0] in typed and line.kinds[line.filled[0]] == "word"

@@ -159,13 +159,18 @@ class _Search:
         given = (own != 0) & ~np.isnan(own)
         equal = given & (np.abs(own - added) <= slack + 1e-9 * np.abs(own))
         if label and label.bare:
-            return bool(equal.any() and (len(span) > 1 or equal.sum() == given.sum()))
+            return bool(equal.any()) and (len(span) > 1 or self._is_expected(line))
         if not equal.any() or 2 * equal.sum() < given.sum():
             return False
         addends = int((np.nan_to_num(self._data(span))[:, equal] != 0).any(axis=1).sum())
         if label:
-            return addends > 1 or self._stands_out(line)
+            return addends > 1 or self._is_expected(line)
         return addends > 1 and self._is_beyond_chance(index, own[equal], addends)
+
+    def _is_expected(self, line: Line) -> bool:
+        """The total of a single row is only a copy of it, so something else must show what it is."""
+        bare = sum(label.bare for label in self._labels.values())
+        return bool(self._found.rows) or bare > 1 or len(self._lines) == 2 or self._stands_out(line)
 
     def _is_beyond_chance(self, index: int, equal: Figures, addends: int) -> bool:
         """1 + 2 = 3 happens in any table. The more digits agree, the less can it be chance."""
