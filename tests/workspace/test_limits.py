@@ -116,3 +116,14 @@ def test_a_damaged_cache_entry_is_rebuilt_and_no_analyst_hears_of_it(tmp_path, s
     assert float(outcome["value"]["preview"][0][0]) == sum(range(20_000))
     assert damaged.read_bytes() != zeroed
     assert sound.stat().st_ino == untouched
+
+
+def test_a_family_is_rebuilt_with_its_members_and_under_the_same_settings(tmp_path):
+    for month, city in (("01", "Łódź"), ("02", "Kraków")):
+        (tmp_path / f"sales_2024-{month}.csv").write_text(f"city,n\n{city},{month[1]}\n", "cp1250")
+    for stored in load(tmp_path, encoding="cp1250").tables:
+        stored.database.write_bytes(bytes(stored.database.stat().st_size))
+    access = Access("task", str(tmp_path), encoding="cp1250")
+    with closing(DataWorker()) as worker:
+        outcome, _ = worker.perform(DataJob(access, "RunSql", {"sql": "SELECT city FROM sales ORDER BY n"}))
+    assert outcome["value"]["preview"] == [["Łódź"], ["Kraków"]]

@@ -53,11 +53,15 @@ class TaskData:
             self._load(Path(access.context))
             self._opened = [self._workspace(())]
 
-    def _load(self, path: Path) -> None:
-        directions = Directions(self._access.layouts, self._access.private)
-        sources = load(
-            path, readable=documents.kind_of, encoding=self._access.encoding, directions=directions
+    def _read(self) -> Sources:
+        access = self._access
+        directions = Directions(access.layouts, access.private)
+        return load(
+            Path(access.context), readable=documents.kind_of, encoding=access.encoding, directions=directions
         )
+
+    def _load(self, path: Path) -> None:
+        sources = self._read()
         if self._access.whole and sources.broken:
             raise DataError(sources.broken[0])
         self._folder = path if path.is_dir() else path.parent
@@ -78,7 +82,7 @@ class TaskData:
         )
 
     def _reload(self) -> None:
-        load(Path(self._access.context), readable=documents.kind_of)
+        self._read()
         for added in self._added:
             _stored(added)
 
