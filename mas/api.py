@@ -44,6 +44,7 @@ class Options(TypedDict, total=False):
     privacy: Literal["full", "schema-only"]
     role: str
     jwt: str
+    max_cost: float
     config: PathLike
 
 
@@ -61,6 +62,8 @@ class Answer:
     _table: ReleasedTable | None = field(repr=False, compare=False)
     caveats: list[dict[str, Any]] = field(default_factory=list, hash=False)
     """What could change the answer. Each has a `kind` and a `text`."""
+    usage: dict[str, Any] = field(default_factory=dict, hash=False)
+    """Model calls, tokens and `cost` in dollars, which is None if a price is unknown."""
 
     @cached_property
     def frame(self) -> "pandas.DataFrame | None":
@@ -130,6 +133,7 @@ def answer_of(seen: Overview, run: Path) -> Answer:
         run=run.absolute(),
         _table=table,
         caveats=[caveat.model_dump() for caveat in seen.caveats],
+        usage=seen.usage.model_dump(),
     )
 
 
@@ -195,8 +199,13 @@ def _settings(options: Options) -> Settings:
     model = {"name": given.pop("model", None)} | {
         key: given.pop(key, None) for key in ("base_url", "api_key")
     }
+    limits = {"run_cost": given.pop("max_cost", None)}
     return load_settings(
-        config and Path(config), model=model, database={"role": given.pop("role", None)}, **given
+        config and Path(config),
+        model=model,
+        limits=limits,
+        database={"role": given.pop("role", None)},
+        **given,
     )
 
 

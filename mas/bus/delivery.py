@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from mas.bus.addressing import address, died, failure, turn_of
+from mas.bus.effect_runner import CallCancelled
 from mas.cancelling import call_off
 from mas.journal.file import Journal
 from mas.journal.history import History, Mailbox
@@ -101,8 +102,8 @@ class Delivery:
             call: Json = where | effect._asdict()
             try:
                 outcome = await self._perform(message.receiver, effect)
-            except asyncio.CancelledError:
-                self._commit(Cancelled(**call))
+            except asyncio.CancelledError as stop:
+                self._commit(Cancelled(**call, spent=stop.spent if isinstance(stop, CallCancelled) else None))
                 raise
             self._commit(Performed(**call, outcome=outcome))
             known[effect.key] = outcome

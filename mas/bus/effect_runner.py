@@ -28,6 +28,14 @@ _GRACE = 5
 """Seconds past the task's time in which an answer that was already found can still be run."""
 
 
+class CallCancelled(asyncio.CancelledError):
+    """The cancellation of a model call that will be billed all the same."""
+
+    def __init__(self, spent: Json) -> None:
+        super().__init__()
+        self.spent = spent
+
+
 class Model(Protocol):
     traits: ModelTraits
     concurrency: int
@@ -81,6 +89,10 @@ class EffectRunner:
                 if not account.spent.tokens:  # a model other than the gateway keeps no account
                     account.pay(said)
             return e.succeeded(effect, said)
+        except asyncio.CancelledError:
+            if account.spent.tokens:
+                raise CallCancelled(account.spent.model_dump(mode="json")) from None
+            raise
         except e.ToolFailure as refusal:
             outcome = e.failed(refusal.kind, refusal.message)
         except Overflow as error:

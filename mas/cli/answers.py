@@ -32,8 +32,7 @@ def table_lines(rows: Sequence[Sequence[str | None]]) -> Iterator[str]:
 def status_line(seen: Overview) -> str:
     status = click.style(seen.status, fg=_COLOURS.get(seen.status, "red"), bold=True)
     trust = f", confidence {seen.team_confidence.overall:.2f}" if seen.team_confidence else ""
-    cost = f"{seen.usage.model_calls} calls, {seen.usage.tokens:,} tokens"
-    return f"{status}{trust} ({cost}, {seen.seconds:.0f} s)"
+    return f"{status}{trust} ({seen.usage.describe()}, {seen.seconds:.0f} s)"
 
 
 def answer_lines(seen: Overview, blobs: Blobs, limit: int, *, chart: bool = False) -> Iterator[str]:

@@ -36,6 +36,7 @@ _OPTIONS = (
     click.option("--runtime", type=click.Choice(["ray", "inline"]), help="Where the analysts run."),
     click.option("--memory", type=FOLDER, metavar="DIR", help="Keep the analysts' notes between runs."),
     click.option("--max-tokens", type=int, metavar="N", help="Stop calling the model after N tokens in all."),
+    click.option("--max-cost", type=float, metavar="DOLLARS", help="Spend no more than this on the model."),
     click.option("--concurrency", type=int, metavar="N", help="How many model calls may run at once."),
     click.option("--unconfined-python", is_flag=True, help="Run model-written Python without the sandbox."),
     click.option(
@@ -77,7 +78,11 @@ def settings_from(flags: dict[str, Any]) -> Settings:
     settings = load_settings(
         flags["config"],
         model={"base_url": flags["base_url"], "name": flags["model"], "concurrency": flags["concurrency"]},
-        limits={"run_tokens": flags["max_tokens"], "run_seconds": flags.get("deadline")},
+        limits={
+            "run_tokens": flags["max_tokens"],
+            "run_cost": flags["max_cost"],
+            "run_seconds": flags.get("deadline"),
+        },
         database={"role": flags.get("role")},
         teams=flags["teams"],
         **{

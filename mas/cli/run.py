@@ -34,6 +34,7 @@ def command(
     from mas.runs.folder import new_run_path
     from mas.runs.tasks import find_tasks
     from mas.runtime.base import ClusterLost
+    from mas.traces.usage import Usage
 
     if (resume or retry_failed) and not (out and (out / "run.jsonl").exists()):
         raise click.UsageError(f"{out} holds no run to carry on" if out else "name the run with --out DIR")
@@ -58,6 +59,7 @@ def command(
         click.echo()
     summary = json.loads((out / "summary.json").read_bytes())
     statuses = ", ".join(f"{count} {status}" for status, count in sorted(summary["statuses"].items()))
-    progress.notice(f"{statuses}. The run is in {out}\nDigest: {summary['digest']}")
+    spent = Usage(**summary["usage"]).describe()
+    progress.notice(f"{statuses} ({spent}). The run is in {out}\nDigest: {summary['digest']}")
     if any(seen.status == "failed" for seen in overviews.values()):
         raise click.exceptions.Exit(1)

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from mas.messages.base import Effort, Party, Role
+from mas.tools.model import Spend
 
 FORMAT = 2
 Json = dict[str, Any]
@@ -160,6 +161,12 @@ class Call(Record):
 @dataclass(kw_only=True)
 class Cancelled(Call):
     kind: Literal["cancelled"] = "cancelled"
+    spent: Json | None = None
+    """By a model call whose request had gone out."""
+
+    @property
+    def spend(self) -> Spend:
+        return Spend.model_validate(self.spent or {})
 
 
 @dataclass(kw_only=True)
@@ -176,12 +183,20 @@ class Performed(Call):
         return self.outcome.get("failure")
 
     @property
+    def spend(self) -> Spend:
+        """A model call that failed may have been paid for too."""
+        counts = (self.value or self.outcome.get("spent") or {}) if self.tool == "AskModel" else {}
+        return Spend(**{name: counts[name] for name in Spend.model_fields if name in counts})
+
+    @property
     def tokens(self) -> tuple[int, int] | None:
         """Prompt and completion tokens, or None if it did not reach the model."""
-        if self.tool != "AskModel" or (self.failure and self.failure["kind"] == "budget"):
+        if self.tool != "AskModel":
             return None
-        said = self.value or {}
-        return said.get("prompt_tokens", 0), said.get("completion_tokens", 0)
+        spend = self.spend
+        if self.failure and self.failure["kind"] in ("budget", "overflow") and not spend.tokens:
+            return None
+        return spend.prompt_tokens, spend.completion_tokens
 
 
 @dataclass(kw_only=True)

@@ -24,6 +24,7 @@ from mas.runs.resuming import check_unchanged, resumed_policies, resumed_setting
 from mas.runs.tasks import Task
 from mas.runs.team import Team, Watcher, connected_model, interruptible, kept_team_notice, start_runtime
 from mas.traces.trace import Overview, overview
+from mas.traces.usage import Usage
 
 
 async def run_tasks(
@@ -92,7 +93,7 @@ async def open_run(
     folder = RunFolder(out)
     starts = _starts(folder, tasks, resume)
     starts = [] if new_team else starts
-    settings = resumed_settings(settings, starts[0]) if starts else settings
+    settings = resumed_settings(settings, starts[-1]) if starts else settings
     _keep_out_of_inputs(settings.memory, tasks)
     if stale := kept_team_notice(settings):
         watcher.notice(stale)
@@ -113,12 +114,17 @@ async def open_run(
         _starts(folder, tasks, resume)  # another process may have come first
         with interruptible():
             earlier = _take_stock(folder, tasks, settings, notes)
-            runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
+            spent = sum((seen.usage for seen in earlier.values()), Usage())
+        if settings.limits.run_cost and spent.cost is None:
+            raise ConfigError(
+                "this run's earlier calls had no price, so --max-cost cannot cap it; use --max-tokens"
+            )
+        runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
         if runtime.dashboard:
             watcher.notice(f"Ray dashboard: {runtime.dashboard}")
         journal = cleanup.enter_context(folder.journal())
         team = Team(settings, policies, model, runtime, notes, folder, watcher, journal, overviews=earlier)
-        team.meter.tokens = sum(seen.usage.tokens for seen in earlier.values())
+        team.meter.tokens, team.meter.cost = spent.tokens, spent.cost or 0
         start = RunStarted(
             version=version("mas"),
             code=code_digest(),

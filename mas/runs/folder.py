@@ -19,7 +19,8 @@ from mas.journal.file import Blobs, Journal, read_journal, well_formed
 from mas.journal.history import History
 from mas.journal.records import Asked, Json, Record, RunStarted, to_json
 from mas.runs.tasks import natural_order
-from mas.traces.trace import FORMAT, Overview, Usage, overview, trace_of
+from mas.traces.trace import FORMAT, Overview, overview, trace_of
+from mas.traces.usage import Usage
 
 
 def new_run_path() -> Path:

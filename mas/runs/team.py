@@ -12,7 +12,7 @@ from mas.agents.base import Policy
 from mas.bus.addressing import rules_for
 from mas.bus.delivery import Delivery
 from mas.bus.effect_runner import EffectRunner, Model
-from mas.config.settings import ModelSettings, Settings
+from mas.config.settings import AnalystSettings, ModelSettings, Price, Settings
 from mas.data.service.access import Access
 from mas.errors import JournalError
 from mas.journal.code_version import code_digest
@@ -81,9 +81,15 @@ async def connected_model(settings: Settings, watcher: Watcher) -> AsyncIterator
             server = embedded_model(endpoint, notify=watcher.notice, confirm=watcher.confirm)
             with interruptible():
                 endpoint = cleanup.enter_context(server)
+        if not settings.model.base_url and endpoint.name:  # nobody bills for the embedded model
+            free = {endpoint.name: Price(input=0, output=0)}
+            endpoint = endpoint.model_copy(update={"prices": free | endpoint.prices})
         gateway = await Gateway.connect(endpoint)
         cleanup.push_async_callback(gateway.close)
         gateway.traits = gateway.traits.model_copy(update={"embedded": not settings.model.base_url})
+        if settings.limits.run_cost:
+            for analyst in (AnalystSettings(), *settings.analysts.values()):
+                gateway.prices.require(analyst.model or gateway.traits.name)
         yield gateway
 
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from mas.messages.base import Value
 from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, ValueMatch, Variant
 from mas.messages.documents import DocumentText, Extracted
-from mas.tools.model import Completion, Prompt, Spend
+from mas.tools.model import Completion, Prompt
 
 R = TypeVar("R")
 FailureKind = Literal["data", "query", "budget", "overflow", "model"]
@@ -171,12 +171,6 @@ def succeeded(effect: Effect[R], value: R) -> dict[str, Any]:
 
 def failed(kind: FailureKind, message: str, *, window: int | None = None) -> dict[str, Any]:
     return {"failure": {"kind": kind, "message": message} | ({"window": window} if window else {})}
-
-
-def spent(outcome: dict[str, Any]) -> Spend:
-    """What a model call used, by its journaled outcome. One that failed may have been paid for too."""
-    counts = outcome.get("value") or outcome.get("spent") or {}
-    return Spend(**{name: counts[name] for name in Spend.model_fields if name in counts})
 
 
 def unwrap(effect: Effect[R], outcome: dict[str, Any]) -> R:

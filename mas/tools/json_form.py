@@ -9,6 +9,7 @@ from mas.tools.model import Chat, Prompt, ToolCall, ToolSpec
 
 Json = dict[str, Any]
 
+REPLY_TITLE = "How to reply"
 _HOW_TO_CALL = """Reply with one JSON object and nothing else: \
 {"thought": "one or two sentences", "calls": [{"action": "its name", ...its fields}]}. The actions:"""
 
@@ -83,7 +84,7 @@ def without_tools(prompt: Prompt) -> Prompt:
         messages.append(plain)
     # The first user message ends the part that stays the same from step to step.
     first = next(index for index, chat in enumerate(messages) if chat.role == "user")
-    content = f"{messages[first].content}\n\n## How to reply\n{_describe_tools(prompt.tools)}"
+    content = f"{messages[first].content}\n\n## {REPLY_TITLE}\n{_describe_tools(prompt.tools)}"
     messages[first] = messages[first].model_copy(update={"content": content})
     changes = {"messages": tuple(messages), "tools": (), "reply_schema": _calls_schema(prompt.tools)}
     return prompt.model_copy(update=changes)

@@ -1,14 +1,14 @@
 """A task's overview and its `trace.json`. Any version's journal will do."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from mas.journal.history import History
-from mas.journal.records import Call, Input, Json, Performed, Record, Turn
+from mas.journal.records import Call, Input, Json, Performed, Turn
 from mas.messages.base import Effort
+from mas.traces.usage import Usage, usage_of
 
 FORMAT = 1
 
@@ -37,19 +37,6 @@ class Trust(_Recorded):
     overall: float
 
 
-class Usage(BaseModel):
-    model_calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-    @property
-    def tokens(self) -> int:
-        return self.prompt_tokens + self.completion_tokens
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: value + getattr(other, name) for name, value in self})
-
-
 class Overview(BaseModel):
     """How a task stands, without its history. It is a task's entry in `summary.json`."""
 
@@ -75,15 +62,6 @@ class Overview(BaseModel):
     """With what was spent before the task was started again, if it was."""
     seconds: float
     journal_head: str
-
-
-def usage_of(records: Iterable[Record]) -> Usage:
-    calls = [tokens for record in records if isinstance(record, Performed) and (tokens := record.tokens)]
-    return Usage(
-        model_calls=len(calls),
-        prompt_tokens=sum(prompt for prompt, _ in calls),
-        completion_tokens=sum(completion for _, completion in calls),
-    )
 
 
 def overview(history: History) -> Overview:
@@ -160,7 +138,7 @@ def _agent_traces(history: History) -> dict[str, Json]:
     policies = dict(history.terms.policies)
     for turn in history.turns.values():  # an analyst may have left the team since
         policies.setdefault(turn.agent, history.terms_at(turn).policies[turn.agent])
-    paid = history.calls()
+    paid = [call for call in (*history.abandoned, *history.records) if isinstance(call, Call)]
     return {
         role: {
             "id": policy["id"],

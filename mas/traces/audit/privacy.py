@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 from mas.journal.history import History, Mailbox, leaves
 from mas.journal.records import Json, Performed, Turn
+from mas.tools.json_form import REPLY_TITLE
+from mas.tools.model import JOB_TITLE
 from mas.traces.audit.mechanics import Examiner
 from mas.traces.audit.observations import Observation, breach
 
+_INSTRUCTIONS = re.compile(rf"(?s)(?<=\n\n)## (?:{JOB_TITLE}|{REPLY_TITLE})\n.*?(?:\n\n(?=## )|\Z)")
 TELLTALE = 16
 """Shorter texts, such as `proceed` or a column's name, turn up in two places by chance."""
 
@@ -57,7 +60,8 @@ def prompt_of(effect: Performed) -> PromptText:
         n for n, chat in enumerate(chats) if chat["role"] == "user" and chat["content"].startswith("## ")
     ]
     main = titled[-1] if titled else len(chats) - 1
-    return PromptText(contents[:main], contents[main], contents[main + 1 :])
+    context, jobs = _INSTRUCTIONS.sub("", contents[main]), _INSTRUCTIONS.findall(contents[main])
+    return PromptText([*contents[:main], *jobs], context, contents[main + 1 :])
 
 
 def texts(value: Any) -> set[str]:

@@ -19,6 +19,14 @@ const isObject = (value) => value !== null && typeof value === "object" && !Arra
 const without = (object, ...keys) =>
   Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
 
+function costOf(usages) {
+  if (usages.some((usage) => usage?.cost == null)) return "unknown";
+  const cost = sum(usages, (usage) => usage.cost);
+  if (cost > 0 && cost < 0.0001) return "under $0.0001";
+  const amount = `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
+  return usages.some((usage) => usage.cost_estimated) ? `about ${amount}` : amount;
+}
+
 function duration(seconds) {
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 120) return `${seconds.toFixed(1)} s`;

@@ -112,6 +112,7 @@ class Overview {
       figure(`${tasks.filter((row) => row.status === "approved").length} / ${tasks.length}`, "approved"),
       figure(count(sum(tasks, (row) => row.usage?.model_calls)), "model calls"),
       figure(count(sum(tasks, (row) => tokensOf(row.usage))), "tokens"),
+      figure(costOf(tasks.flatMap((row) => row.usage ?? [])), "cost"),
       figure(duration(sum(tasks, (row) => row.seconds)), "task time"),
     );
   }

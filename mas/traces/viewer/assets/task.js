@@ -38,6 +38,7 @@ class TaskView {
       row.effort && `${row.effort} effort`,
       usage && plural(usage.model_calls, "model call"),
       usage && plural(tokensOf(usage), "token"),
+      usage && `cost ${costOf([usage])}`,
       usage && duration(row.seconds),
     ];
     const doubts = (row.doubts ?? []).filter((doubt) => !row.reason.includes(doubt));

@@ -42,8 +42,12 @@ function showSent(task, step, to) {
   });
 }
 
+const withCalls = (text, calls = []) =>
+  [text, ...calls.map((call) => `${call.name} ${call.arguments}`)].filter(Boolean).join("\n");
+
 function showChat(chat, images, open) {
-  const text = typeof chat.content === "string" ? chat.content : JSON.stringify(chat.content, null, 1);
+  const content = typeof chat.content === "string" ? chat.content : JSON.stringify(chat.content, null, 1);
+  const text = withCalls(content, chat.calls);
   const pieces = () => text.split(/^(## .*)$/m).map((piece, index) => (index % 2 ? h("b", piece) : piece));
   const picture = (name) =>
     Object.hasOwn(images, name)
@@ -58,7 +62,8 @@ function showChat(chat, images, open) {
   );
 }
 
-function showReply({ text, cut_off }) {
+function showReply({ text: written, calls, cut_off }) {
+  const text = withCalls(written, calls);
   const raw = () => h("pre", text);
   let parsed = null;
   try {
