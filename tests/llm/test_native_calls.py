@@ -1,10 +1,14 @@
+import asyncio
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from mas.cli import main
 from mas.llm.errors import ModelRefusal
 from mas.tools.model import Chat, ToolCall, ToolSpec
 from tests.llm.fake_server import fails, prompt, says
+from tests.scripted import RIGHT, solve
 
 PARAMETERS = {
     "type": "object",
@@ -105,3 +109,17 @@ async def test_either_form_can_be_forced(server, connect):
     with pytest.raises(ModelRefusal, match="no tools"):
         await forced.complete(ASKED, seconds=30)
     assert all(native(server)[1:])
+
+
+async def test_a_task_solved_by_native_calls_without_ids_is_journaled_and_replays(server, gateway, tmp_path):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    probes = [call('{"code": "FROM orders"}', extra_content=signature), call('{"code": "FROM customers"}')]
+    answer = {"function": {"name": "submit", "arguments": json.dumps({"code": RIGHT})}}
+    server.will(says(None, tool_calls=probes), says(None, tool_calls=[answer]))
+    ran = await solve(tmp_path, gateway, effort="low")
+    *_, asked, orders, customers = server.chats[1]["messages"]
+    assert ran.prediction == ["revenue", "460"]
+    assert [c["id"] for c in asked["tool_calls"]] == [orders["tool_call_id"], customers["tool_call_id"]]
+    assert (asked["tool_calls"][0]["extra_content"], "Oslo" in customers["content"]) == (signature, True)
+    replayed = await asyncio.to_thread(CliRunner().invoke, main, ["replay", str(ran.run), "--strict"])
+    assert replayed.exit_code == 0
