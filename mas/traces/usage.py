@@ -16,25 +16,29 @@ class Usage(BaseModel):
     completion_tokens: int = 0
     cached_tokens: int = 0
     reasoning_tokens: int = 0
-    estimated: bool = False
+    tokens_estimated: bool = False
     cost: float | None = 0
     cost_estimated: bool = False
 
     @classmethod
     def of(cls, calls: int, spends: Iterable[Spend]) -> "Usage":
         total = sum(spends, Spend(cost=0))
-        return cls(model_calls=calls, **dict(total))
+        counts = {name: value for name, value in total if name != "estimated"}
+        return cls(model_calls=calls, tokens_estimated=total.estimated, **counts)
 
     @property
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        spends = (Spend(**part.model_dump(exclude={"model_calls"})) for part in (self, other))
-        return Usage.of(self.model_calls + other.model_calls, spends)
+        return Usage.of(self.model_calls + other.model_calls, (self._spend(), other._spend()))
+
+    def _spend(self) -> Spend:
+        counts = self.model_dump(exclude={"model_calls", "tokens_estimated"})
+        return Spend(estimated=self.tokens_estimated, **counts)
 
     def describe(self) -> str:
-        tokens = f"about {self.tokens:,}" if self.estimated else f"{self.tokens:,}"
+        tokens = f"about {self.tokens:,}" if self.tokens_estimated else f"{self.tokens:,}"
         return f"{self.model_calls} calls, {tokens} tokens, {self._dollars()}"
 
     def _dollars(self) -> str:
