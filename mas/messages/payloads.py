@@ -1,5 +1,7 @@
 """The team's whole vocabulary. A payload holds only what its receivers may see."""
 
+from typing import Literal
+
 from mas.messages.base import Cells, Role, Value
 from mas.messages.caveats import Caveat, RivalReading
 from mas.messages.data import Join, Notice, Probe, Result, Table
@@ -314,6 +316,15 @@ class Provisional(Payload):
     candidate: Candidate
 
 
+class Attachment(Value):
+    """A further table or chart of an answer. Nobody votes on it."""
+
+    kind: Literal["table", "chart"]
+    title: str
+    blob: str
+    """Kept by an effect of this task or of one of its children."""
+
+
 class Final(Verdict):
     question: str
     status: Status
@@ -322,6 +333,7 @@ class Final(Verdict):
     doubts: tuple[str, ...] = ()
     caveats: tuple[Caveat, ...] = ()
     """The most important first, without their figures."""
+    attachments: tuple[Attachment, ...] = ()
     report: CheckReport | None = None
     confidence: Confidence | None = None
     synthesis: Synthesis | None = None

@@ -12,6 +12,7 @@ from mas.cli import main
 from mas.journal.history import History
 from mas.journal.records import from_json
 from mas.runs.folder import RunFolder
+from mas.runs.team import Watcher
 from tests.scripted import (
     QUESTION,
     RIGHT,
@@ -120,3 +121,10 @@ def claim_other_code(run):
     rewrite(run, None, as_other_code)
     for task in RunFolder(run).tasks():
         forge(run, as_other_code, task)
+
+
+class Notices(Watcher):
+    text = ""
+
+    def notice(self, text):
+        self.text += f"{text}\n"
