@@ -12,15 +12,18 @@ from mas.agents.schema.table_ranking import Index, outline
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
-from mas.messages.data import Catalog, Notice, primary
+from mas.messages.data import Catalog, Notice, primary, recipes_of
 from mas.messages.documents import Extracted, QuotedCell
 from mas.messages.envelope import MAIN
 from mas.messages.findings import QuestionKind
+from mas.messages.layouts import Recipe
 from mas.tools.effects import AddTable, LoadCatalog, ToolFailure
 from mas.words import clip, terms
 
 _IMAGE = re.compile(r"(?i)\.(png|jpe?g|webp|gif|bmp|tiff?)(\?|$)|^https?://.*…$")
 _COLUMNS = "workspace_columns"
+_LIKELY_TABLES = 3
+_MOST_PAGES = 4
 
 
 class Errand(BaseModel):
@@ -72,6 +75,10 @@ class Explorer(Agent):
                     errand.added = (_COLUMNS,)
                     turn.memory[CATALOG] = await turn.use(LoadCatalog())
                 self._begin(turn, errand)
+            case p.LayoutsSettled(recipes=recipes):
+                if recipes:
+                    turn.memory[CATALOG] = await turn.use(LoadCatalog())
+                self._read_documents(turn, errand)
             case p.TablesAdded() as added:
                 if added.names:
                     errand.added = tuple(dict.fromkeys((*errand.added, *added.names)))
@@ -84,6 +91,12 @@ class Explorer(Agent):
                 self.unexpected(turn)
 
     def _begin(self, turn: Turn, errand: Errand) -> None:
+        if "steward" in self.policy.team and (pages := _unsure_pages(turn.memory[CATALOG], errand)):
+            turn.send(p.LayoutRequest(pages=pages))
+        else:
+            self._read_documents(turn, errand)
+
+    def _read_documents(self, turn: Turn, errand: Errand) -> None:
         if "document" in errand.specialists:
             turn.send(_document_slice(turn.memory[CATALOG], errand.question))
         else:
@@ -121,6 +134,21 @@ def _notices(catalog: Catalog, unopened: tuple[str, ...]) -> tuple[Notice, ...]:
     if unopened:
         notices.append(Notice(kind="unread", text="no analyst was asked to read it.", sources=unopened))
     return tuple(notices)
+
+
+def _unsure_pages(catalog: Catalog, errand: Errand) -> tuple[Recipe, ...]:
+    """Only those with a table that the question is likely to need."""
+    unsure = {table.name: table for table in catalog.tables if table.layout and table.layout.doubts}
+    if not unsure:
+        return ()
+    index = Index(_schema_slice(catalog, errand), errand.question)
+    few = len({table.source for table in catalog.tables}) <= _LIKELY_TABLES
+    likely = [name for name in index.ranked() if few or index.scores[name]][: None if few else _LIKELY_TABLES]
+    needed = (unsure.get(own) for name in likely for own in (name, *index.tables[name].members))
+    pages = [(table.source, table.layout.sheet) for table in needed if table and table.layout]
+    return tuple(each for each in recipes_of(catalog.tables) if (each.file, each.sheet) in pages)[
+        :_MOST_PAGES
+    ]
 
 
 def _points_to_images(catalog: Catalog) -> bool:

@@ -8,6 +8,7 @@ from mas.errors import ConfigError
 _MEMBERS = {
     "coordinator": "coordinator.agent:Coordinator",
     "explorer": "explorer:Explorer",
+    "steward": "steward.agent:Steward",
     "resolver": "resolver:Resolver",
     "schema": "schema.agent:SchemaAnalyst",
     "domain": "domain:DomainAnalyst",

@@ -16,7 +16,15 @@ from mas.messages.base import REVIEWERS, ROLES, Effort, Role, Value
 from mas.messages.layouts import Recipe
 
 OptionalRole = Literal[
-    "resolver", "planner", "plan_critic", "result_critic", "auditor", "hypothesis", "verifier", "reporter"
+    "resolver",
+    "planner",
+    "plan_critic",
+    "result_critic",
+    "auditor",
+    "hypothesis",
+    "verifier",
+    "reporter",
+    "steward",
 ]
 Reader = Literal["document", "vision"]
 
@@ -145,7 +153,7 @@ class Settings(Value):
         """The members. One who reports only to an absent member is absent too."""
         absent: set[str] = {*self.without, *(get_args(OptionalRole) if self.solo else ())}
         if self.privacy == "schema-only":
-            absent |= set(get_args(Reader))
+            absent |= {*get_args(Reader), "steward"}
         if "planner" in absent:
             absent.add("plan_critic")
         if "verifier" in absent:

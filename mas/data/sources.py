@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mas.messages.data import Join, Notice, Table
+from mas.messages.layouts import PageCells
 
 
 def column_key(name: str) -> str:
@@ -35,6 +36,8 @@ class Sources:
     typed_notices: tuple[Notice, ...] = ()
     broken: tuple[str, ...] = ()
     """For each data file that is corrupt, unreadable or past a limit, the notice that says so."""
+    unsure_pages: tuple[tuple[str, PageCells], ...] = ()
+    """Each with its file."""
 
     @property
     def notices(self) -> tuple[str, ...]:

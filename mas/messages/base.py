@@ -14,6 +14,7 @@ Cells = Annotated[T, "may hold cell values"]
 ROLES = (
     "coordinator",
     "explorer",
+    "steward",
     "resolver",
     "schema",
     "domain",

@@ -99,6 +99,8 @@ class Recipe(Value):
     """A path within the data folder, or its end. `*` stands for any text."""
     sheet: str | None = None
     """None is every sheet."""
+    content: str | None = None
+    """Set by the steward, whose recipe holds only for the cells that it saw."""
     tables: tuple[Region, ...] = Field(min_length=1)
 
     def as_toml(self) -> str:
@@ -110,6 +112,15 @@ class Recipe(Value):
         for table in self.tables:
             lines += ["[[layouts.tables]]", *assigned(table)]
         return "\n".join(lines)
+
+
+class PageCells(Value):
+    """Enough of a page's raw cells to judge its layout by."""
+
+    sheet: str | None = None
+    content: str
+    lines: Cells[tuple[str, ...]] = ()
+    doubts: Cells[tuple[str, ...]] = ()
 
 
 class Layout(Value):

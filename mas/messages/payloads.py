@@ -19,6 +19,7 @@ from mas.messages.findings import (
     Reading,
     Stop,
 )
+from mas.messages.layouts import Recipe
 from mas.messages.verdicts import Candidate, CheckReport, Confidence, Decision, Objection, Status, Synthesis
 
 
@@ -195,6 +196,15 @@ class TablesAdded(Payload):
     names: tuple[str, ...]
     remarks: Cells[tuple[str, ...]] = ()
     gaps: tuple[Gap, ...] = ()
+
+
+class LayoutRequest(Payload):
+    pages: tuple[Recipe, ...]
+    """Those that bear on the question and about which code is unsure, as it read them."""
+
+
+class LayoutsSettled(Payload):
+    recipes: tuple[Recipe, ...]
 
 
 class SchemaUpdate(Payload):

@@ -26,6 +26,8 @@ _TABLE: dict[type[p.Payload], Route] = {
     p.SchemaSlice: Route(("explorer",), {"schema": "tables, joins and values must be chosen"}),
     p.DomainSlice: Route(("explorer",), {"domain": "the rules that apply must be chosen"}),
     p.Rewritten: Route(("resolver",), {"explorer": "the slices are cut for the question as resolved"}),
+    p.LayoutRequest: Route(("explorer",), {"steward": "code is unsure how a file is laid out"}),
+    p.LayoutsSettled: Route(("steward",), {"explorer": "the slices are cut from the files as settled"}),
     p.DocumentSlice: Route(("explorer",), {"document": "documents may hold tables and rules"}),
     p.TranscriptRequest: Route(("document",), {"vision": "scans, images and video must be read"}),
     p.Transcripts: Route(("vision",), {"document": "the document analyst asked"}),

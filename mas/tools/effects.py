@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from mas.messages.base import Value
 from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, ValueMatch, Variant
 from mas.messages.documents import DocumentText, Extracted
+from mas.messages.layouts import PageCells, Recipe
 from mas.tools.model import Completion, Prompt
 
 R = TypeVar("R")
@@ -121,6 +122,28 @@ class AddTable(Effect[None]):
     table: Extracted
 
 
+class ReadCells(Effect[PageCells]):
+    """Of a page whose layout is in doubt."""
+
+    returns = PageCells
+    source: str
+    sheet: str | None = None
+
+
+class TryLayout(Effect[None]):
+    """Fails, with the cause, if the recipe cannot be followed. It changes nothing."""
+
+    returns = None
+    recipe: Recipe
+
+
+class SetLayout(Effect[None]):
+    """From here on, this task reads the page by the recipe."""
+
+    returns = None
+    recipe: Recipe
+
+
 class ResolvePictures(Effect[tuple[str, ...]]):
     """The query's first column, if each value is a cell that the asker may read."""
 
@@ -155,6 +178,7 @@ EFFECTS: dict[str, type[Effect[Any]]] = {
     for kind in (
         *(AskModel, ReadBudget, ReadRows, Recall, Remember),
         *(LoadCatalog, MatchValues, RunSql, RunPython, ReadRaw, Audit, TryVariants),
+        *(ReadCells, TryLayout, SetLayout),
         *(ReadDocument, AddTable, ResolvePictures, LoadPicture, ReadPicture, Transcribe),
     )
 }

@@ -28,7 +28,7 @@ async def test_every_analyst_takes_a_turn_and_the_answer_is_the_result_of_the_qu
     ran = await solve(tmp_path, Scripted(TEAM), effort=effort)
     assert (ran.status, ran.prediction) == ("approved", ["revenue", "460"])
     idle = {role for role, trace in ran.trace["agent_traces"].items() if not trace["turns"]}
-    assert idle <= {"document", "vision"}
+    assert idle <= {"document", "vision", "steward"}
     assert len(ran.messages("Final")) == 2  # one verdict, to the user and to the reporter
 
 

@@ -1,5 +1,6 @@
 """What a user or the steward has said about how files are to be read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -24,8 +25,11 @@ class Directions:
 
         return replace(self, recipes=tuple(recipe for recipe in self.recipes if names_it(recipe.file)))
 
-    def recipe_for(self, sheet: str | None) -> Recipe | None:
-        return next((recipe for recipe in self.recipes if recipe.sheet in (None, sheet)), None)
+    def recipe_for(self, sheet: str | None, content: Callable[[], str]) -> Recipe | None:
+        for recipe in self.recipes:
+            if recipe.sheet in (None, sheet) and (recipe.content is None or recipe.content == content()):
+                return recipe
+        return None
 
     @property
     def key(self) -> str:

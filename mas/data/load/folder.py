@@ -192,6 +192,12 @@ class _Loader:
             knowledge="\n\n".join(self._knowledge),
             documents=tuple(self._documents),
             unread=tuple(self._unread),
+            unsure_pages=tuple(
+                (each.file.source, page)
+                for each in found
+                if not each.place
+                for page in each.entry.manifest.unsure_pages
+            ),
             typed_notices=grouped(
                 [*self._unread.values(), *placed(self._notices, [s.table for s in tables])]
             ),

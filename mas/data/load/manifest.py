@@ -2,7 +2,7 @@
 
 from mas.messages.base import Value
 from mas.messages.data import Column, Notice
-from mas.messages.layouts import Layout
+from mas.messages.layouts import Layout, PageCells
 
 
 class Reference(Value):
@@ -40,5 +40,6 @@ class Part(Value):
 class Manifest(Value):
     parts: tuple[Part, ...]
     notices: tuple[Notice, ...]
+    unsure_pages: tuple[PageCells, ...] = ()
     batched: dict[str, "Manifest"] = {}  # noqa: RUF012 - pydantic copies it
     """For an entry that many small files share, each file's own manifest by its key."""

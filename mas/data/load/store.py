@@ -9,6 +9,7 @@ from mas.data.load.profile import profile
 from mas.data.load.raw import Label, Raw
 from mas.data.sql.quoting import literal
 from mas.messages.data import Column, Notice, NoticeKind
+from mas.messages.layouts import PageCells
 
 _SMALL_BYTES = 4 << 20
 
@@ -25,6 +26,7 @@ class Store:
         self._written = 0
         self._parts: list[Part] = []
         self._notices: list[Notice] = []
+        self._unsure: list[PageCells] = []
         # With the default block size, a table of three rows takes half a megabyte.
         self._options = "(BLOCK_SIZE 16384)" if source_bytes < _SMALL_BYTES else ""
 
@@ -99,9 +101,17 @@ class Store:
     def note(self, notice: str, kind: NoticeKind = "warning", column: str | None = None) -> None:
         self._notices.append(Notice(kind=kind, text=tidy(notice).rstrip(".") + ".", column=column))
 
+    def keep_cells(self, page: PageCells) -> None:
+        """Of a page whose layout is in doubt."""
+        self._unsure.append(page)
+
     def take_over(self, other: "Store") -> None:
         """Begin the manifest of another file, with what `other` has noted about it."""
-        self._parts, self._notices = [], other._notices
+        self._parts, self._notices, self._unsure = [], other._notices, other._unsure
 
     def manifest(self) -> Manifest:
-        return Manifest(parts=tuple(self._parts), notices=tuple(dict.fromkeys(self._notices)))
+        return Manifest(
+            parts=tuple(self._parts),
+            notices=tuple(dict.fromkeys(self._notices)),
+            unsure_pages=tuple(self._unsure),
+        )

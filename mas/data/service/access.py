@@ -72,6 +72,10 @@ class Access(NamedTuple):
     def is_database(self) -> bool:
         return is_database(self.context)
 
+    def laid_out(self, *recipes: Recipe) -> Self:
+        """A recipe of the user's still comes first."""
+        return self._replace(layouts=tuple(dict.fromkeys((*self.layouts, *recipes))))
+
     def adding(self, table: Extracted, blobs: Blobs) -> Self:
         added = Added(table.name, table.source, str(blobs.path(blobs.put(_records(table)))))
         return self._replace(added=(*(other for other in self.added if other.name != table.name), added))

@@ -17,7 +17,7 @@ from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
 from mas.data.load.directions import Directions
 from mas.data.load.fingerprints import fingerprints
-from mas.data.service import raw_files
+from mas.data.service import layout_trials, raw_files
 from mas.data.service.access import Access, Added
 from mas.data.sources import Sources, StoredTable
 from mas.data.sql import saved_tables
@@ -27,6 +27,7 @@ from mas.errors import DataError, QueryError
 from mas.journal.rows import read_rows
 from mas.messages.data import Catalog, Result, Row, SavedTable
 from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
+from mas.messages.layouts import Recipe
 from mas.tools import effects as e
 
 
@@ -53,15 +54,8 @@ class TaskData:
             self._load(Path(access.context))
             self._opened = [self._workspace(())]
 
-    def _read(self) -> Sources:
-        access = self._access
-        directions = Directions(access.layouts, access.private)
-        return load(
-            Path(access.context), readable=documents.kind_of, encoding=access.encoding, directions=directions
-        )
-
     def _load(self, path: Path) -> None:
-        sources = self._read()
+        sources = _sources(self._access)
         if self._access.whole and sources.broken:
             raise DataError(sources.broken[0])
         self._folder = path if path.is_dir() else path.parent
@@ -82,13 +76,19 @@ class TaskData:
         )
 
     def _reload(self) -> None:
-        self._read()
+        _sources(self._access)
         for added in self._added:
             _stored(added)
 
     @property
     def workspace(self) -> Any:
         return self._opened[-1]
+
+    def lay_out(self, layouts: tuple[Recipe, ...]) -> None:
+        if layouts != self._access.layouts and not self._access.is_database:
+            self._access = self._access._replace(layouts=layouts)
+            self._load(Path(self._access.context))
+            self._opened.append(self._workspace(tuple(map(_stored, self._added))))
 
     def overlay(self, added: tuple[Added, ...]) -> None:
         """An earlier workspace stays open for the queries that are running on it."""
@@ -144,6 +144,11 @@ class TaskData:
             case e.ReadDocument(source=source):
                 encoding = configured(self._access.encoding, source)
                 return _text(source, documents.read(self._file(source), encoding)), None
+            case e.ReadCells(source=source, sheet=sheet):
+                return layout_trials.cells_of(self._sources, source, sheet), None
+            case e.TryLayout(recipe=recipe):
+                layout_trials.check(recipe, self._sources, _sources(self._access.laid_out(recipe)))
+                return None, None
             case e.Transcribe(source=source):
                 return documents.transcribe(self._file(source)), None
             case e.ResolvePictures(sql=sql, limit=limit):
@@ -243,6 +248,12 @@ def _with_repairs(result: Result, used: Iterable[SavedTable]) -> Result:
     """A repair to a saved table is a repair to whatever is computed from it."""
     repairs = [repair for table in used for repair in table.repairs]
     return result.model_copy(update={"guards": tuple(dict.fromkeys([*repairs, *result.guards]))})
+
+
+def _sources(access: Access) -> Sources:
+    directions = Directions(access.layouts, access.private)
+    path = Path(access.context)
+    return load(path, readable=documents.kind_of, encoding=access.encoding, directions=directions)
 
 
 @lru_cache(4096)

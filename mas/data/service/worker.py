@@ -68,5 +68,6 @@ class DataWorker:
         place = self._places.setdefault(access.task, _Place())
         with place.opening:
             place.data = place.data or TaskData(access)
+            place.data.lay_out(access.layouts)
             place.data.overlay(access.added)
             return place.data

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from mas.data.load.layout import showing
 from mas.data.load.layout.cut import Cutting, share_out_notes
 from mas.data.load.layout.detect import Found, detect
 from mas.data.load.layout.page import Page, Row, WholePageNeeded
@@ -27,7 +29,7 @@ def add_tables(store: Store, page: Page, label: Label) -> None:
 
 def read_page(store: Store, page: Page, label: Label) -> Iterator[tuple[Raw, Label]]:
     """The first table gets the label's name, and the others that name with a suffix."""
-    recipe = store.directions.recipe_for(page.sheet)
+    recipe = store.directions.recipe_for(page.sheet, partial(showing.content, page))
     found = [Found(region) for region in recipe.tables] if recipe else detect(page)
     if len(found) > _MOST_TABLES:
         raise DataError(f"it seems to hold more than {_MOST_TABLES} tables; give its layout in mas.toml")
@@ -37,6 +39,12 @@ def read_page(store: Store, page: Page, label: Label) -> Iterator[tuple[Raw, Lab
         raise DataError(f"its layout leaves {loose:,} rows outside any table; give them one in mas.toml")
     if loose > _MANY_NOTES and not recipe:
         found[0] = replace(found[0], doubts=(*found[0].doubts, f"{loose} rows were taken for notes"))
+    if doubts := [doubt for each in found for doubt in each.doubts]:
+        store.keep_cells(showing.page_cells(page, [each.region for each in found], doubts))
+    if recipe and recipe.content:
+        label.notices.append(
+            "code was unsure of its layout, so the steward chose one by looking at the cells"
+        )
     for place, (each, cutting) in enumerate(zip(found, cuttings, strict=True), 1):
         raw = _staged(store, page, cutting, cutting.data(page.rows()))
         if recipe and not (cutting.count and (cutting.header or not each.region.header)):

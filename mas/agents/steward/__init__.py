@@ -1,0 +1,1 @@
+"""The analyst that knows the data's condition."""
