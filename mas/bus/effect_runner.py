@@ -5,7 +5,7 @@ import base64
 from typing import Any, Protocol
 
 from mas.data.service import redaction
-from mas.data.service.access import Access
+from mas.data.service.access import Access, settled_layouts
 from mas.data.service.worker import DataJob
 from mas.errors import DiskFull
 from mas.journal.file import Blobs
@@ -55,7 +55,8 @@ class EffectRunner:
         self._runtime = runtime
 
     def restore(self, history: History) -> None:
-        """Put back the tables that were added before an interruption."""
+        """Put back the layouts that were settled and the tables that were added before an interruption."""
+        self._access = self._access.laid_out(*settled_layouts(history))
         for added in history.performed("AddTable"):
             table = e.AddTable.model_validate(added.request, extra="ignore").table
             self._access = self._access.adding(table, self._blobs)
@@ -71,6 +72,9 @@ class EffectRunner:
                 return e.succeeded(effect, read_rows(self._blobs.get(blob), limit))
             case e.AddTable(table=table):
                 self._access = self._access.adding(table, self._blobs)
+                return e.succeeded(effect, None)
+            case e.SetLayout(recipe=recipe):
+                self._access = self._access.laid_out(recipe)
                 return e.succeeded(effect, None)
             case e.Recall(keys=keys):
                 return e.succeeded(effect, self._notes.recall(role, keys))

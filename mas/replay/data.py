@@ -18,11 +18,11 @@ from mas.journal.records import Json, Performed, RunStarted, TaskStarted
 from mas.journal.rows import read_rows
 from mas.runs.resuming import changed_files, recorded_settings
 from mas.runs.tasks import Task, context_of, find_tasks
-from mas.tools.effects import AddTable
+from mas.tools.effects import AddTable, SetLayout
 from mas.traces.difference import difference
 from mas.traces.repeat import Divergence
 
-_TERMS = ("limits", "privacy", "house")
+_TERMS = ("limits", "privacy", "house", "layouts")
 _QUERIES = {"RunSql": "sql", "RunPython": "code"}
 """With the field that holds the code."""
 _NOT_REPEATED = (
@@ -76,6 +76,8 @@ def check_data(
             if effect.tool == "AddTable":
                 table = AddTable.model_validate(effect.request, extra="ignore").table
                 access = access.adding(table, Blobs(Path(scratch)))
+            elif effect.tool == "SetLayout":
+                access = access.laid_out(SetLayout.model_validate(effect.request, extra="ignore").recipe)
             elif effect.tool in _QUERIES or (own and effect.tool not in _NOT_REPEATED):
                 request = effect.request if own else _what_ran(effect)
                 outcome, content = worker.perform(DataJob(access, effect.tool, request))

@@ -18,7 +18,17 @@ from mas.runs.tasks import Task
 from mas.tools.model import ModelTraits
 from mas.traces.repeat import Divergence, repeat_turns
 
-_SHAPE_THE_TEAM = ("effort", "strict", "solo", "without", "analysts", "privacy", "house", "reviewers")
+_SHAPE_THE_TEAM = (
+    "effort",
+    "strict",
+    "solo",
+    "without",
+    "analysts",
+    "privacy",
+    "house",
+    "reviewers",
+    "layouts",
+)
 
 
 def recorded_settings(recorded: Json, names: Iterable[str]) -> Settings:

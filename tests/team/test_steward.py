@@ -1,6 +1,10 @@
 """The steward settles a layout about which code is unsure."""
 
-from tests.scripted import TEAM, Scripted, solve
+import pytest
+
+from mas.llm.errors import Outage
+from mas.replay.verify import replay_run
+from tests.scripted import TEAM, Ran, Scripted, run, solve
 
 COSTS = "item,cost\nFuel,10\nTyres,20\nRent,40\nPower,30\nAllt,100\n"
 FILES = {"costs.csv": COSTS}
@@ -27,6 +31,14 @@ async def test_its_choice_changes_the_answer_and_is_remembered_for_the_same_cell
     assert changed.prediction == ["cost", "200"]
 
 
+async def test_its_choice_holds_when_the_run_is_resumed_and_replayed(tmp_path):
+    with pytest.raises(Outage):
+        await solve(tmp_path, Scripted(TEAM, steward=[WITH_TOTAL], executor=Outage("down")), QUESTION, FILES)
+    await run(tmp_path / "tasks", tmp_path / "run", Scripted(TEAM, executor=SUM), resume=True)
+    assert Ran(tmp_path / "run").prediction == ["cost", "100"]
+    assert (await replay_run(tmp_path / "run", data=tmp_path / "tasks")).findings == []
+
+
 async def test_a_recipe_that_fails_its_check_goes_back_with_the_cause(tmp_path):
     ran, model = await ask(tmp_path, steward=[{"tables": [{"header": "1", "rows": "2"}]}, WITH_TOTAL])
     assert "keeps only 1 rows" in model.seen_by("steward")
@@ -51,7 +63,7 @@ async def test_it_is_not_called_for_a_file_that_the_question_does_not_need(tmp_p
 
 
 async def test_under_schema_only_no_cell_of_a_page_reaches_the_model(tmp_path):
-    text = f"Canary title\n\n{COSTS}\nA note on the canary, in words.\n\nitem,n\nCanary A:\nx,1\nCanary B:\ny,2\n"
+    text = f"Canary title\n\n{COSTS}\nOn the canary.\n\nitem,n\nCanary A:\nx,1\nCanary B:\ny,2\n"
     ran, model = await ask(tmp_path, {"costs.csv": text}, privacy="schema-only")
     assert ran.prediction == ["cost", "200"]
     assert not any(

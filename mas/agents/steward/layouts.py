@@ -11,7 +11,7 @@ from mas.messages.layouts import PageCells, Recipe, Region
 from mas.tools.effects import ReadCells, Recall, Remember, SetLayout, ToolFailure, TryLayout
 
 _ATTEMPTS = 2
-SETTLING = """Code has cut a file into tables, but is unsure. Look at the cells and say where its tables lie. \
+SETTLING = """Code has cut a file into tables, but is unsure. Say from the cells where its tables lie. \
 If the reading by code is right, repeat it. Write rows by their numbers, as in "3", "5-9, 12" or "14-" (to \
 the end), and columns by their letters. A cell that no table claims becomes a note, as titles and footnotes \
 should. A row is a total only if it sums up other rows."""

@@ -9,12 +9,19 @@ from mas.config.data import DatabaseSettings, HouseRules
 from mas.config.settings import ImageSettings, Settings
 from mas.encoding import Encodings
 from mas.journal.file import Blobs
+from mas.journal.history import History
 from mas.messages.documents import Extracted
 from mas.messages.layouts import Recipe
 
 
 def is_database(location: object) -> bool:
     return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
+
+
+def settled_layouts(history: History) -> tuple[Recipe, ...]:
+    """The steward's recipes. Each holds only for the cells that it saw, so they are safe on other data."""
+    chosen = history.performed("SetLayout")
+    return tuple(Recipe.model_validate(effect.request["recipe"], extra="ignore") for effect in chosen)
 
 
 class Added(NamedTuple):

@@ -141,14 +141,18 @@ class TaskData:
                 source = self._source_of(name)
                 encoding = configured(self._access.encoding, source)
                 return raw_files.read_raw(self._folder / source, start, encoding), None
-            case e.ReadDocument(source=source):
-                encoding = configured(self._access.encoding, source)
-                return _text(source, documents.read(self._file(source), encoding)), None
             case e.ReadCells(source=source, sheet=sheet):
                 return layout_trials.cells_of(self._sources, source, sheet), None
             case e.TryLayout(recipe=recipe):
                 layout_trials.check(recipe, self._sources, _sources(self._access.laid_out(recipe)))
                 return None, None
+        return self._read_media(effect)
+
+    def _read_media(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:
+        match effect:
+            case e.ReadDocument(source=source):
+                encoding = configured(self._access.encoding, source)
+                return _text(source, documents.read(self._file(source), encoding)), None
             case e.Transcribe(source=source):
                 return documents.transcribe(self._file(source)), None
             case e.ResolvePictures(sql=sql, limit=limit):
