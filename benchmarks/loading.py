@@ -7,6 +7,7 @@ import json
 import os
 import platform
 import re
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -22,10 +23,12 @@ from pathlib import Path
 import click
 import psutil
 
+OPEN_FILES = 1024
+"""The usual soft limit of a shell, which every measured process inherits."""
 MAS = """
 from pathlib import Path
 from mas.data.load import load
-print(sum(stored.table.rows for stored in load(Path(path)).tables))
+print(sum(stored.table.rows for stored in load(Path(path)).tables if not stored.table.members))
 """
 SQL = """
 from mas.cli import main
@@ -95,8 +98,11 @@ def generate(path: Path, rows: float) -> None:
             )
     else:
         path.mkdir()
-        for start in range(0, int(rows), 20):
-            orders.limit(20, start).write_csv(str(path / f"part_{start}.csv"))
+        orders.write_csv(str(whole := path / "whole"))
+        header, *lines = whole.read_text("utf-8").splitlines(keepends=True)
+        whole.unlink()
+        for start in range(0, len(lines), 20):
+            (path / f"part_{start}.csv").write_text("".join([header, *lines[start : start + 20]]), "utf-8")
 
 
 def busy_seconds() -> float:
@@ -130,7 +136,7 @@ def compare(title: str, path: Path, cache: Path, repeat: int, *, with_pandas: bo
         ours.append(measure(MAS, path, cache))
         if with_pandas:
             theirs.append(measure(PANDAS.format(READERS[path.suffix]), path, cache))
-    query = SQL.format("part_0" if path.is_dir() else path.stem)
+    query = SQL.format("part" if path.is_dir() else path.stem)
     again = [measure(query, path, cache) for _ in range(repeat)]
     if len({run.rows for run in (*ours, *theirs)}) > 1:
         raise click.ClickException(f"The readers disagree about the rows of {path.name}.")
@@ -155,8 +161,10 @@ def main(repeat: int, scale: float, only: str | None, keep: Path | None, write: 
         ("SQLite", "orders.db", 1_330_000),
         ("CSV", "orders.csv", 1_000_000),
         ("CSV", "tenfold.csv", 10_000_000),
-        ("Small CSV files of 20 rows", "small", 6_000),
+        ("1,500 CSV files of 20 rows", "small", 30_000),
     )
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, hard))
     lines = [
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
         f"Python {platform.python_version()}, "

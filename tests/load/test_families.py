@@ -1,6 +1,8 @@
 """One table that is split over many files, sheets or partitions."""
 
 import datetime
+import subprocess
+import sys
 
 import duckdb
 import pytest
@@ -176,3 +178,11 @@ def test_notices_are_grouped_and_the_grave_ones_come_first(tmp_path):
     assert broken.startswith("z.json was not loaded")
     assert missing.startswith('t_0.csv, t_1.csv, t_2.csv and 6 more: column "amount" has "NA"')
     assert family == 't_*.csv: 9 tables with the same columns are also one, "t".'
+
+
+@pytest.mark.slow
+def test_more_tables_than_the_limit_of_open_files_can_be_queried(tmp_path):
+    for n in range(70):
+        duckdb.execute(f"COPY (SELECT {n} AS n{n}) TO '{tmp_path / f't{n}.parquet'}'")
+    command = 'ulimit -Sn 64 && exec "$0" -m mas sql "$1" "FROM t69"'
+    assert subprocess.check_output(["bash", "-c", command, sys.executable, tmp_path]).split() == [b"n69", b"69"]

@@ -12,6 +12,9 @@ from mas.messages.data import Column, Notice, NoticeKind
 from mas.messages.layouts import PageCells
 
 _SMALL_BYTES = 4 << 20
+_LARGE_BYTES = 256 << 20
+_SLOW_COMPRESSION = "alp,alprd,dict_fsst,fsst,rle,zstd"
+"""These take a fifth of a load's time. They are worth it only where the room that they save is large."""
 
 
 class Store:
@@ -29,8 +32,10 @@ class Store:
         self._unsure: list[PageCells] = []
         # With the default block size, a table of three rows takes half a megabyte.
         self._options = "(BLOCK_SIZE 16384)" if source_bytes < _SMALL_BYTES else ""
+        self._skipped = _SLOW_COMPRESSION if _SMALL_BYTES <= source_bytes < _LARGE_BYTES else ""
 
     def attach(self) -> None:
+        self.engine.run(f"SET disabled_compression_methods = '{self._skipped}'")
         self.engine.run(f"ATTACH {literal(str(self.path))} AS store {self._options}")
 
     def detach(self) -> None:
