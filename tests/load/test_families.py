@@ -185,4 +185,7 @@ def test_more_tables_than_the_limit_of_open_files_can_be_queried(tmp_path):
     for n in range(70):
         duckdb.execute(f"COPY (SELECT {n} AS n{n}) TO '{tmp_path / f't{n}.parquet'}'")
     command = 'ulimit -Sn 64 && exec "$0" -m mas sql "$1" "FROM t69"'
-    assert subprocess.check_output(["bash", "-c", command, sys.executable, tmp_path]).split() == [b"n69", b"69"]
+    assert subprocess.check_output(["bash", "-c", command, sys.executable, tmp_path]).split() == [
+        b"n69",
+        b"69",
+    ]
