@@ -124,14 +124,10 @@ class Script:
 def _play(role: str, question: str, reference: Reference, shown: str, step: int) -> Json:
     if role == "solver":
         return _solve(reference, shown.replace(question, ""), step)
-    suggested = re.search(r"## What the standing rules suggest\n(\w+)", shown)
+    suggested = re.search(r"## Open actions\n- (\w+)", shown)
     new = re.search(r"## New to you\n(.*)", shown)
     lines: dict[str, Json] = {
-        "coordinator": {
-            "reason": "Scripted.",
-            "specialists": ["resolver"],
-            "action": suggested and suggested[1],
-        },
+        "coordinator": {"reason": "Scripted.", "action": suggested and suggested[1]},
         "resolver": {"restated": question},
         "schema": {
             "tables": reference.tables,

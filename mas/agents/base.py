@@ -40,12 +40,21 @@ class Policy(Value):
 
     @property
     def deliberates(self) -> bool:
-        """Whether the specialists, planner, critics and reporter use the model."""
+        """Whether anyone but the solver and the readers of documents may use the model."""
         return self.effort != "low" and not self.solo
+
+    @property
+    def thorough(self) -> bool:
+        """Whether the whole team uses the model, without waiting for evidence that calls for it."""
+        return self.effort == "high" and not self.solo
+
+    @property
+    def plans_first(self) -> bool:
+        return self.thorough and "planner" in self.team
 
     def consults(self, *, conflict: bool) -> bool:
         """Whether one of those who mostly decide by code asks the model this time."""
-        return self.deliberates and (conflict or self.effort == "high")
+        return self.thorough or (self.deliberates and conflict)
 
 
 class Outgoing(NamedTuple):

@@ -1,15 +1,20 @@
 """What the critics share."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
-from mas.agents.base import Policy
+from mas.agents.base import Policy, Turn
 from mas.agents.executor.output_guards import guarded
-from mas.agents.prompting.sections import Section, brief_sections, show_result
+from mas.agents.prompting.sections import one_line
 from mas.agents.prompting.structured_reply import Reply, opinion_of
 from mas.messages import payloads as p
-from mas.messages.verdicts import Objection
-from mas.tools.effects import RunSql
+from mas.messages.base import Role
+from mas.messages.caveats import Caveat
+from mas.messages.data import Result
+from mas.messages.verdicts import Candidate, Objection, Scrutiny
+from mas.tools.effects import ToolFailure
+from mas.words import clip
 
 STANDARD = """Object only to a fault that changes the answer, and only with evidence: quote the words of the \
 question, a finding or the work that show it. Style, column names and harmless choices are no faults. Most \
@@ -17,7 +22,7 @@ work is right, and a needless objection makes it worse."""
 
 
 class Complaint(Reply):
-    topic: Literal["columns", "rows", "filter", "join", "rule", "plan"] = "plan"
+    topic: Literal["columns", "rows", "filter", "join", "rule", "plan"] = "rows"
     """plan means that the whole approach is wrong"""
     problem: str
     """one sentence, with what to do instead"""
@@ -45,7 +50,14 @@ def objections_of(policy: Policy, reply: Critique | None) -> list[Objection]:
     ]
 
 
-def review(policy: Policy, objections: Iterable[Objection], reply: Reply | None = None) -> p.Review:
+def review(
+    policy: Policy,
+    objections: Iterable[Objection],
+    reply: Reply | None = None,
+    *,
+    caveats: Iterable[Caveat] = (),
+    scrutiny: Scrutiny = "code",
+) -> p.Review:
     """An advisory reviewer's objections are typed as such: none of them blocks."""
     raised = tuple(
         o.model_copy(update={"blocking": False}) if policy.settings.advisory else o for o in objections
@@ -54,25 +66,56 @@ def review(policy: Policy, objections: Iterable[Objection], reply: Reply | None 
     if any(objection.blocking for objection in raised):
         wants = "replan" if policy.role == "plan_critic" else "retry"
     return p.Review(
-        objections=raised, opinion=opinion_of(policy, reply, *(o.summary for o in raised), wants=wants)
+        objections=raised,
+        opinion=opinion_of(policy, reply, *(o.summary for o in raised), wants=wants),
+        caveats=tuple(caveats),
+        scrutiny=scrutiny,
     )
 
 
-def submission_sections(work: p.Submission) -> list[Section]:
-    """The evidence and the artefact, without anyone's reasoning about them."""
-    return [
-        *brief_sections(work.brief, reading=False),
-        Section(
-            "The solver's query" if work.result.language == "sql" else "The solver's program",
-            work.result.code,
-        ),
-        Section("Its result", show_result(work.result), 2),
-    ]
+async def run_rival(turn: Turn, sql: str, work: p.Submission) -> Result | None:
+    """Under the submission's guards, so that the two can be compared. None where it shows nothing."""
+    if not sql.strip():
+        return None
+    try:
+        result = await turn.use(guarded(sql, work.brief, work.plan))
+    except ToolFailure:
+        return None
+    return result if result.sources else None
 
 
-def rival_query(sql: str, work: p.Submission) -> RunSql:
-    """Under the same guards as the submission, so that the two results can be compared."""
-    return guarded(sql, work.brief, work.plan)
+async def reading_caveats(turn: Turn, by: Role, queries: dict[str, str], work: p.Submission) -> list[Caveat]:
+    """Runs the query for each condition, and keeps those that change the answer."""
+    results = await turn.together(run_rival(turn, sql, work) for sql in queries.values())
+    found = (reading_caveat(by, *pair, work) for pair in zip(queries, results, strict=True))
+    return [caveat for caveat in found if caveat]
+
+
+def reading_caveat(by: Role, condition: str, result: Result | None, work: p.Submission) -> Caveat | None:
+    # Remarks on an empty result say that a filter names a value which is not there: a slip, and no reading.
+    if result is None or (result.remarks and not result.rows):
+        return None
+    rival = Candidate.of(result)
+    if rival.says_the_same(Candidate.of(work.result)):
+        return None
+    return Caveat.measured("reading", by, condition, rival)
+
+
+def condition_of(reading: str) -> str:
+    """A model's words for a reading, made to follow a figure."""
+    words = re.sub(r"(?i)^if\s+", "", one_line(reading.strip().rstrip(".")))
+    return f"if {clip(words, 200)}"
+
+
+def rival_objection(caveat: Caveat, evidence: str = "") -> Objection:
+    """With evidence that the reading is the better one, it sends the result back."""
+    return Objection(
+        by=caveat.by,
+        topic="reading",
+        summary=f"Another reading changes the answer: {caveat.condition}.",
+        evidence=evidence,
+        blocking=bool(evidence),
+    )
 
 
 def unreviewed(policy: Policy, what: str) -> Objection:

@@ -49,14 +49,15 @@ class DomainAnalyst(Agent):
             self.policy.model.window // 8,
             self.policy.model.scaled(600 if self.policy.effort == "low" else 2000),
         )
-        reply = await self._select(turn, question, passages) if self.policy.deliberates and rules else None
+        chosen = knowledge.nearest(question, rules, room)
+        # While every rule can be quoted, there is nothing to choose.
+        consults = bool(rules) and self.policy.consults(conflict=len(chosen) < len(rules))
+        reply = await self._select(turn, question, passages) if consults else None
         if reply:
             # The best matches go along whatever the model chose: a missing rule costs more than a spare one.
             numbered = {passage.number: passage for passage in passages}
             picked = [numbered[n] for n in reply.applicable if n in numbered]
             chosen = list(dict.fromkeys([*picked[:25], *knowledge.nearest(question, rules, 250)]))
-        else:
-            chosen = knowledge.nearest(question, rules, room)
         # A convention holds for every question, and need share no word with this one.
         conventions = [rule for rule in rules if re.search("(?i)convention|约定", rule.heading)]
         chosen = list(dict.fromkeys([*chosen, *knowledge.nearest(question, conventions, room // 4)]))

@@ -118,7 +118,7 @@ class Explorer(Agent):
                 dialect=catalog.dialect,
                 interactive=errand.asked.interactive,
                 pictures="vision" in errand.specialists and _points_to_images(catalog),
-                previous_sql=next((e.sql for e in reversed(errand.asked.earlier) if e.sql), ""),
+                previous=next((e for e in reversed(errand.asked.earlier) if e.blob), None),
             )
         )
         turn.send(_schema_slice(catalog, errand))
@@ -178,7 +178,10 @@ def _question_slice(catalog: Catalog, errand: Errand, *, first: bool) -> p.Quest
     index = Index(_schema_slice(catalog, errand), words)
     lines = take((clip(outline(index.tables[name]), 600) for name in index.ranked()), 700)
     lines += take((f"document: {document.source}" for document in catalog.documents if first), 200)
-    earlier = tuple(exchange.model_copy(update={"sql": ""}) for exchange in errand.asked.earlier)
+    earlier = tuple(
+        exchange.model_copy(update={"sql": "", "program": "", "assumptions": ()})
+        for exchange in errand.asked.earlier
+    )
     return p.QuestionSlice(question=errand.question, outline=tuple(lines), first=first, earlier=earlier)
 
 

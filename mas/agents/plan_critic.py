@@ -2,13 +2,13 @@
 
 from mas.agents.base import Agent, Turn
 from mas.agents.critique import STANDARD, Critique, objections_of, review
-from mas.agents.prompting.sections import CONVENTIONS, Section, brief_sections, show_plan
+from mas.agents.prompting.sections import Section, brief_sections, conventions, show_plan
 from mas.agents.prompting.structured_reply import ask
 from mas.messages import payloads as p
 from mas.messages.verdicts import CheckReport, Objection
 from mas.tools.effects import AskModel
 
-JOB = f"Judge whether the plan answers the question. {STANDARD}\n{CONVENTIONS}"
+JOB = f"Judge whether the plan answers the question. {STANDARD}"
 
 
 class PlanCritic(Agent):
@@ -21,9 +21,9 @@ class PlanCritic(Agent):
             self.unexpected(turn)
         brief, plan = proposal.brief, proposal.plan
         reply = None
-        if self.policy.deliberates and plan.steps:
+        if plan.steps:
             sections = [*brief_sections(brief, reading=False), Section("The plan", show_plan(plan))]
-            reply = await ask(turn, self.policy, JOB, sections, Critique)
+            reply = await ask(turn, self.policy, f"{JOB}\n{conventions(brief)}", sections, Critique)
         objections = objections_of(self.policy, reply)
         tables = [finding.id for finding in brief.findings if finding.kind == "table"]
         if not set(tables) & set(plan.cites):

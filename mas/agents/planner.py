@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mas.agents.base import Agent, Turn
-from mas.agents.prompting.sections import CONVENTIONS, Section, brief_sections, show_objections, show_plan
+from mas.agents.prompting.sections import Section, brief_sections, conventions, show_objections, show_plan
 from mas.agents.prompting.structured_reply import Reply, ask, opinion_of
 from mas.memory.working import Slot
 from mas.messages import payloads as p
@@ -15,15 +15,14 @@ BRIEF = Slot("brief", Brief)
 PLANS = Slot("plans", tuple[Plan, ...])
 OBJECTIONS = Slot("objections", tuple[Objection, ...])
 
-JOB = f"""Plan how to compute the answer from the findings below. A solver with SQL follows your plan, and \
-can look at the data itself.
-{CONVENTIONS}"""
+JOB = """Plan how to compute the answer from the findings below. A solver with SQL follows your plan, and \
+can look at the data itself."""
 _CANDIDATES = 3
 
 
 class Draft(Reply):
     steps: tuple[str, ...]
-    """a few short steps that name the tables, joins, filters, aggregates and order, with any caveat for
+    """a few short steps that name the tables, joins, filters, aggregates and order, with any warning for
     the solver"""
     columns: tuple[str, ...] = ()
     """a name for each column of the answer"""
@@ -46,9 +45,10 @@ class Planner(Agent):
 
     async def handle(self, turn: Turn) -> None:
         match turn.message.payload:
-            case p.Briefing(brief=brief):
+            case p.Briefing(brief=brief, refusal=refusal):
                 turn.memory[BRIEF] = brief
-                await self._plan(turn, brief, [], by_code=False)
+                feedback = [Section("Why an attempt without a plan was refused", refusal)]
+                await self._plan(turn, brief, feedback, by_code=False)
             case p.PlanReview(objections=objections):
                 turn.memory[OBJECTIONS] = objections
             case p.Replan(decision=decision, by_code=by_code):
@@ -60,24 +60,25 @@ class Planner(Agent):
                     ),
                 ]
                 await self._plan(turn, turn.memory[BRIEF], feedback, by_code=by_code)
-            case p.Proceed(attempt=attempt):
+            case p.Proceed(attempt=attempt, unaided=unaided):
                 plans = turn.memory[PLANS]
                 plan = plans[(attempt - 1) % len(plans)]
                 cautions = turn.memory[OBJECTIONS] if plan == plans[0] else ()
-                brief, voted = turn.memory[BRIEF], len(plans) > 1
+                # Plans that were drawn up apart make their attempts independent already.
+                brief, unaided = turn.memory[BRIEF], unaided and len(plans) == 1
                 turn.send(
-                    p.Assignment(brief=brief, plan=plan, attempt=attempt, voted=voted, cautions=cautions)
+                    p.Assignment(brief=brief, plan=plan, attempt=attempt, unaided=unaided, cautions=cautions)
                 )
             case _:
                 self.unexpected(turn)
 
     async def _plan(self, turn: Turn, brief: Brief, feedback: list[Section], *, by_code: bool) -> None:
         drafts: list[Draft] = []
-        if self.policy.deliberates and not by_code:
-            sections = [*brief_sections(brief), *feedback]
-            count = _CANDIDATES if self.policy.effort == "high" else 1
+        if not by_code:
+            job, sections = f"{JOB}\n{conventions(brief)}", [*brief_sections(brief), *feedback]
+            count = _CANDIDATES if self.policy.thorough else 1
             asked = (
-                ask(turn, self.policy, JOB, sections, Draft, temperature=0.7 if n else 0, seed=n or None)
+                ask(turn, self.policy, job, sections, Draft, temperature=0.7 if n else 0, seed=n or None)
                 for n in range(count)
             )
             drafts = [draft for draft in await turn.together(asked) if draft]

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mas.agents.base import Agent, Policy, Turn
-from mas.agents.critique import STANDARD, Critique, objections_of, review, submission_sections
+from mas.agents.critique import STANDARD, Critique, objections_of, review
 from mas.agents.prompting.structured_reply import ask
+from mas.agents.prompting.submission import submission_sections
 from mas.errors import QueryError
 from mas.messages import payloads as p
 from mas.messages.verdicts import Objection
@@ -35,7 +36,11 @@ class Submitted:
     async def consult(self, instructions: str) -> list[str]:
         """What the model objects to, with evidence, when it judges the answer by `instructions`."""
         reply = await ask(
-            self._turn, self._policy, f"{instructions}\n{STANDARD}", submission_sections(self._work), Critique
+            self._turn,
+            self._policy,
+            f"{instructions}\n{STANDARD}",
+            submission_sections(self._policy, self._work),
+            Critique,
         )
         return [objection.summary for objection in objections_of(self._policy, reply) if objection.blocking]
 

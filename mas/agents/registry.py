@@ -22,7 +22,7 @@ _MEMBERS = {
     "auditor": "auditor:Auditor",
     "hypothesis": "hypothesis:HypothesisAnalyst",
     "verifier": "verifier.agent:Verifier",
-    "reporter": "reporter:Reporter",
+    "reporter": "reporter.agent:Reporter",
 }
 
 

@@ -1,19 +1,19 @@
 """Restates the question. Sees the names of tables and columns, but no cell value."""
 
 from mas.agents.base import Agent, Turn
-from mas.agents.prompting.sections import ANSWER_SHAPE, Section, one_line
+from mas.agents.prompting.sections import Section, answer_shape, one_line
 from mas.agents.prompting.structured_reply import Reply, ask, complete, opinion_of
 from mas.messages import payloads as p
 from mas.messages.findings import Exchange, QuestionKind, Reading
 from mas.tools.effects import AskModel, ToolFailure
 from mas.tools.model import Chat
 
-JOB = f"""Say exactly what the question asks for. Do not answer it. Colleagues look up the tables, the cell \
-values and the definitions of business terms, so a term that you do not know is no problem.
-{ANSWER_SHAPE}"""
+JOB = """Say exactly what the question asks for. Do not answer it. Colleagues look up the tables, the cell \
+values and the definitions of business terms, so a term that you do not know is no problem."""
 FOLLOWING = """
 - The question may follow up on the conversation, or reply to what was asked back. Restate it so that it \
-stands alone. Active filters persist, unless it drops or replaces them or turns to another subject."""
+stands alone. Active filters persist, unless it drops or replaces them or turns to another subject.
+- If it points at rows of the last answer, say which by their position: the solver sees them."""
 JOINING = (
     "Rewrite the second question so that it stands alone. Keep the conditions of the first if it follows up."
 )
@@ -51,6 +51,11 @@ class Restatement(Reply):
     """0 to 1"""
 
 
+class FollowUp(Restatement):
+    explain: bool = False
+    """true only if it asks how the last answer was worked out or what it means, and for no new data"""
+
+
 class Resolver(Agent):
     role = "resolver"
     tools = (AskModel,)
@@ -66,11 +71,14 @@ class Resolver(Agent):
                 Section("The conversation so far", "\n".join(map(_show, asked.earlier)), 1),
                 Section("Question", asked.question),
             ]
-            reply = await ask(
-                turn, self.policy, JOB + FOLLOWING if asked.earlier else JOB, sections, Restatement
-            )
+            job = f"{JOB}\n{answer_shape(interactive=asked.first)}"
+            job, kind = (job + FOLLOWING, FollowUp) if asked.earlier else (job, Restatement)
+            reply = await ask(turn, self.policy, job, sections, kind)
+        if isinstance(reply, FollowUp) and reply.explain and any(e.blob for e in asked.earlier):
+            turn.send(p.ExplanationRequest())
+            return
         if reply:
-            reading = Reading.model_validate(reply.model_dump(exclude={"confidence"}))
+            reading = Reading.model_validate(reply.model_dump(exclude={"confidence", "explain"}))
         else:
             restated = (
                 await self._join(turn, asked.earlier[-1].question, asked.question)

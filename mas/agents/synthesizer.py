@@ -12,6 +12,7 @@ from mas.agents.prompting.sections import (
     one_line,
     show_join,
     show_match,
+    show_rows,
     show_table,
     take,
 )
@@ -20,7 +21,7 @@ from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
 from mas.messages.findings import Brief, Disagreement, Finding, Reading, Stop
-from mas.tools.effects import AskModel
+from mas.tools.effects import AskModel, ReadRows
 
 ROSTER = Slot("roster", p.Roster)
 RESOLUTION = Slot("resolution", p.Resolution)
@@ -32,6 +33,7 @@ BRIEF = Slot("brief", Brief)
 
 JOB = """The specialists may disagree about what the question means. Settle it from the findings. A quoted \
 rule beats a guess; otherwise take the plainest reading that the tables support."""
+_EARLIER_ROWS = 50
 _LETTERS = {
     "reading": "U",
     "table": "T",
@@ -55,12 +57,15 @@ class Ruling(Reply):
 
 class Synthesizer(Agent):
     role = "synthesizer"
-    tools = (AskModel,)
+    tools = (AskModel, ReadRows)
 
     async def handle(self, turn: Turn) -> None:
         match turn.message.payload:
-            case p.Shortcut(attempt=attempt):
-                turn.send(p.Assignment(brief=turn.memory[BRIEF], plan=None, attempt=attempt))
+            case p.Shortcut(attempt=attempt, unaided=unaided):
+                turn.send(p.Assignment(brief=turn.memory[BRIEF], plan=None, attempt=attempt, unaided=unaided))
+                return
+            case p.PlanRequest(decision=decision):
+                turn.send(p.Briefing(brief=turn.memory[BRIEF], refusal=decision.reason))
                 return
             case p.Roster() as roster:
                 turn.memory[ROSTER] = roster
@@ -87,12 +92,11 @@ class Synthesizer(Agent):
         brief = Brief(
             question=roster.question,
             reading=reading,
-            findings=_findings(roster, reading, schema, domain, documents),
+            findings=(*_findings(roster, reading, schema, domain, documents), *await self._earlier(turn)),
             grounds=schema.grounds,
             more_rules=domain.left_out,
             unread=roster.unread,
             missing=schema.missing,
-            contested=bool(serious),
             dialect=roster.dialect,
             interactive=roster.interactive,
             documents=tuple(take(map(one_line, documents.files), 300)) if documents else (),
@@ -101,7 +105,7 @@ class Synthesizer(Agent):
         )
         stop = _refusal(reading, schema) if roster.interactive else None
         reply = None
-        if self.policy.consults(conflict=bool(serious)) and not stop:
+        if disagreements and self.policy.consults(conflict=bool(serious)) and not stop:
             sections = [
                 *brief_sections(brief),
                 Section("In dispute", bullets(d.detail for d in disagreements)),
@@ -109,32 +113,35 @@ class Synthesizer(Agent):
             reply = await ask(turn, self.policy, JOB, sections, Ruling)
         if reply:
             ruling = Finding(id="S1", kind="ruling", by=self.role, text=reply.ruling)
-            brief = brief.model_copy(
-                update={"findings": (*brief.findings, ruling), "contested": not reply.settled}
-            )
+            brief = brief.model_copy(update={"findings": (*brief.findings, ruling)})
         turn.memory[BRIEF] = brief
-        own = opinion_of(self.policy, reply, *(serious if brief.contested else ()))
+        own = opinion_of(self.policy, reply, *(() if reply and reply.settled else serious))
         if roster.interactive and reply and not reply.settled:
             stop = Stop(
                 kind="ambiguous",
                 text=reply.ask_back or f"{serious[0] if serious else reply.ruling} Which is it?",
             )
-        simple = (
-            roster.interactive and bool(reading and reading.kind in ("metadata", "records")) and not serious
-        )
         understanding = p.Understanding(
             question=roster.question,
             filters=reading.filters if reading else (),
             assumption=reply.ruling if reply and serious else "",
             stop=stop,
-            simple=simple and self.policy.effort != "high",
             findings=tuple(finding.id for finding in brief.findings),
             opinions=(*(part.opinion for part in (resolution, schema, domain, documents) if part), own),
             disagreements=tuple(disagreements),
         )
         turn.send(understanding, causes=causes)
-        if not (stop or understanding.simple):
+        if self.policy.plans_first and not stop:
             turn.send(p.Briefing(brief=brief), causes=causes)
+
+    async def _earlier(self, turn: Turn) -> list[Finding]:
+        """The rows that a follow-up may point at."""
+        last, model = turn.memory[ROSTER].previous, self.policy.model
+        if last is None or self.policy.private:
+            return []
+        rows = await turn.use(ReadRows(blob=last.blob, limit=model.scaled(_EARLIER_ROWS)))
+        text = show_rows(last.columns, rows, last.rows, min(model.window // 10, model.scaled(1200)))
+        return [Finding(id="E1", kind="earlier", by=self.role, text=text)]
 
 
 def _refusal(reading: Reading | None, schema: p.SchemaAnalysis) -> Stop | None:
@@ -163,9 +170,9 @@ def _findings(
             "The solver can have the images that these tables point to looked at, and gets a table of the "
             "findings. What an image shows is settled by that, and not by labels, which may be incomplete."
         )
-    if roster.previous_sql:
+    if roster.previous and roster.previous.sql:
         notices.append(
-            f"In case the question follows up, the last answer came from: {one_line(roster.previous_sql)}"
+            f"In case the question follows up, the last answer came from: {one_line(roster.previous.sql)}"
         )
     readings = []
     if reading and reading.columns:

@@ -160,8 +160,10 @@ class Result(Value):
     """For each column, how many values are NULL, NaN or infinite."""
     signature: str = ""
     """Equal for results that differ only in names, in row or column order, or by float noise."""
+    column_signatures: tuple[str, ...] = ()
+    """The same for each column by itself."""
     sources: tuple[str, ...] = ()
-    """The workspace tables that it read."""
+    """The workspace tables that it was computed from. Values that were typed in have none."""
     blob: str | None = None
     """SHA-256 of the whole result as CSV, when it was kept."""
     guards: tuple[str, ...] = ()
@@ -209,3 +211,5 @@ class Variant(Value):
     reading: str
     sql: str
     changes_result: bool
+    fair: bool = False
+    """However the question is worded, a reader could have meant it."""

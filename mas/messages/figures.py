@@ -6,13 +6,14 @@ A brace that is meant as text is doubled.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from mas.messages.data import Row
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]+?)(?:@([0-9]{1,9}))?(?::(abs%?|%))?\}")
+_NUMERAL = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 
 
 class Figure(NamedTuple):
@@ -31,7 +32,7 @@ def escaped(text: str) -> str:
 
 
 def resolve(
-    prose: str, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row]
+    prose: str, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row], *, places: int = 0
 ) -> list[str | Figure]:
     """The prose in pieces: the writer's own words, and figures. Raises BadReference."""
     pieces: list[str | Figure] = []
@@ -48,7 +49,9 @@ def resolve(
         if not 0 <= row < len(rows):
             raise BadReference(f"{token[0]} names no row; there are {len(rows)}")
         column = columns.index(token[1])
-        pieces.append(Figure(shown(rows[row][column], types[column], token[3] or ""), row, column))
+        pieces.append(
+            Figure(shown(rows[row][column], types[column], token[3] or "", places=places), row, column)
+        )
     return [piece for piece in (*pieces, prose[end:]) if piece]
 
 
@@ -57,8 +60,11 @@ def filled(prose: str, columns: Sequence[str], types: Sequence[str], rows: Seque
     return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces)
 
 
-def shown(cell: str | None, kind: str, style: str = "") -> str:
-    """A cell for a reader: thousands are set apart, and a fraction keeps three or four digits."""
+def shown(cell: str | None, kind: str, style: str = "", *, places: int = 0) -> str:
+    """A cell for a reader: thousands are set apart, and a fraction keeps three or four digits.
+
+    One with no more than `places` decimals keeps them all, as someone has rounded it already.
+    """
     if cell is None:
         return "none"
     if not re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL", kind):
@@ -74,7 +80,19 @@ def shown(cell: str | None, kind: str, style: str = "") -> str:
         return f"{_rounded(number * 100, 3)}%"
     if "INT" in kind and abs(number) < 10_000:  # it may be a year
         return str(number)
+    if places and len(f"{number:f}".partition(".")[2].rstrip("0")) <= places:
+        return _rounded(number, number.adjusted() + 1 + places)
     return _rounded(number, 4)
+
+
+def unbacked(words: str, backing: Iterable[str]) -> list[str]:
+    """The numerals in a writer's own words that none of the `backing` texts holds."""
+    known = {_plain(numeral) for text in backing for numeral in _NUMERAL.findall(text)}
+    return [numeral for numeral in _NUMERAL.findall(words) if _plain(numeral) not in known]
+
+
+def _plain(numeral: str) -> Decimal:
+    return Decimal(numeral.replace(",", ""))
 
 
 def _rounded(number: Decimal, digits: int) -> str:

@@ -52,12 +52,19 @@ class Exchange(Value):
     columns: tuple[str, ...] = ()
     sql: str = ""
     asked_back: str = ""
+    program: str = ""
+    """In place of `sql`, where Python gave the answer."""
+    types: tuple[str, ...] = ()
+    rows: int = 0
+    blob: str = ""
+    """The rows of the answer, if there was one."""
+    assumptions: tuple[str, ...] = ()
 
 
 class Stop(Value):
     """Why a person gets words instead of a table."""
 
-    kind: Literal["ambiguous", "unanswerable", "restricted"]
+    kind: Literal["ambiguous", "unanswerable", "restricted", "explanation"]
     text: str
 
 
@@ -103,7 +110,9 @@ class Grounds(Value):
 
 class Finding(Value):
     id: str
-    kind: Literal["reading", "table", "join", "value", "rule", "passage", "remark", "notice", "ruling"]
+    kind: Literal[
+        "reading", "table", "join", "value", "rule", "passage", "remark", "notice", "ruling", "earlier"
+    ]
     by: Role
     text: Cells[str]
 
@@ -118,8 +127,6 @@ class Brief(Value):
     unread: tuple[str, ...] = ()
     missing: str = ""
     """What the question needs that, in the schema analyst's view, no table holds."""
-    contested: bool = False
-    """The specialists had a meaningful disagreement."""
     dialect: str = "duckdb"
     interactive: bool = False
     documents: tuple[str, ...] = ()

@@ -20,7 +20,16 @@ from mas.messages.findings import (
     Stop,
 )
 from mas.messages.layouts import Recipe
-from mas.messages.verdicts import Candidate, CheckReport, Confidence, Decision, Objection, Status, Synthesis
+from mas.messages.verdicts import (
+    Candidate,
+    CheckReport,
+    Confidence,
+    Decision,
+    Objection,
+    Scrutiny,
+    Status,
+    Synthesis,
+)
 
 
 class Payload(Value):
@@ -70,6 +79,10 @@ class Rewritten(Payload):
     kind: QuestionKind
 
 
+class ExplanationRequest(Payload):
+    """The person asks how the last answer was reached, and for no new data."""
+
+
 class SchemaSlice(Payload):
     question: str
     tables: tuple[Table, ...]
@@ -98,7 +111,8 @@ class Roster(Payload):
     dialect: str
     interactive: bool
     pictures: bool
-    previous_sql: str
+    previous: Exchange | None = None
+    """The last turn of the conversation that had an answer."""
 
 
 class Resolution(Payload):
@@ -126,6 +140,8 @@ class DomainAnalysis(Payload):
 
 class Briefing(Payload):
     brief: Brief
+    refusal: str = ""
+    """Why an attempt without a plan was refused, if one was."""
 
 
 class Understanding(Payload):
@@ -134,8 +150,6 @@ class Understanding(Payload):
     assumption: str
     """How an ambiguous question was read."""
     stop: Stop | None
-    simple: bool
-    """A look-up that needs no plan."""
     findings: tuple[str, ...]
     """Their ids."""
     opinions: tuple[Opinion, ...]
@@ -236,12 +250,17 @@ class PlanVerdict(Payload):
     opinion: Opinion
 
 
+class PlanRequest(Verdict):
+    """Solving without a plan went wrong."""
+
+
 class Replan(Verdict):
     by_code: bool = False
 
 
 class Proceed(Verdict):
     attempt: int
+    unaided: bool = False
 
 
 class Shortcut(Proceed):
@@ -255,8 +274,8 @@ class Assignment(Payload):
     brief: Brief
     plan: Plan | None
     attempt: int
-    voted: bool = False
-    """The plan is one of several that were drawn up independently."""
+    unaided: bool = False
+    """It is shown neither the plan nor the analysts' views, so that its agreement means something."""
     cautions: tuple[Objection, ...] = ()
 
 
@@ -301,12 +320,14 @@ class Review(Payload):
     objections: tuple[Objection, ...]
     opinion: Opinion
     caveats: tuple[Caveat, ...] = ()
+    scrutiny: Scrutiny = "code"
 
 
 class Verification(Payload):
     report: CheckReport
     opinions: tuple[Opinion, ...]
     caveats: tuple[Caveat, ...] = ()
+    scrutiny: Scrutiny = "code"
 
 
 class Retry(Verdict):
@@ -350,6 +371,9 @@ class Final(Verdict):
     filters: tuple[str, ...] = ()
     assumption: str = ""
     stop: Stop | None = None
+    interactive: bool = False
+    explains: Exchange | None = None
+    """The earlier answer that is to be explained in words, in place of a new one."""
 
 
 class Summary(Payload):

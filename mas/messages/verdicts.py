@@ -1,6 +1,7 @@
 """What reviewers and the coordinator conclude."""
 
 import re
+from collections import Counter
 from typing import Literal
 
 from mas.messages.base import Cells, Role, Value, digest
@@ -8,7 +9,16 @@ from mas.messages.data import Result
 from mas.messages.findings import Disagreement, Opinion
 
 Status = Literal["approved", "best_effort", "rejected", "failed"]
-Topic = Literal["plan", "columns", "rows", "filter", "join", "rule", "cross_check", "reading", "source"]
+Topic = Literal[
+    "plan", "columns", "rows", "filter", "join", "rule", "cross_check", "reading", "source", "data"
+]
+"""An objection about `data` is to a measured defect. The solver may mend it, but it never bars approval."""
+Scrutiny = Literal["code", "model", "query"]
+"""How a result was judged, the weakest first. `query` means that a critic's own query gave it too."""
+Escalation = Literal[
+    "effort", "no_result", "objection", "approach", "cross_check", "solver_doubt", "stood_by"
+]
+"""What called for a plan, a retry, another attempt or a ruling."""
 CheckName = Literal[
     "output_schema",
     "row_count",
@@ -54,7 +64,13 @@ class CheckReport(Value):
     def barriers(self) -> list[str]:
         """What bars approval."""
         failed = [c.detail for c in self.checks if not c.passed and c.blocking]
-        return list(dict.fromkeys([c.summary for c in self.concerns if c.blocking] + failed))
+        raised = [c.summary for c in self.concerns if c.blocking and c.topic != "data"]
+        return list(dict.fromkeys(raised + failed))
+
+    @property
+    def defects(self) -> list[str]:
+        """What is wrong with the data, that the solver should have the chance to mend."""
+        return [c.summary for c in self.concerns if c.blocking and c.topic == "data"]
 
     @property
     def doubts(self) -> list[str]:
@@ -76,6 +92,7 @@ class Candidate(Value):
     sources: tuple[str, ...] = ()
     order: tuple[str, ...] = ()
     """A digest of each of the first rows, if the code sorts them."""
+    column_signatures: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, result: Result) -> "Candidate":
@@ -95,6 +112,11 @@ class Candidate(Value):
         """The same rows and, if this one sorts them, in the same order."""
         return self.identity == other.identity if self.is_sorted else self.signature == other.signature
 
+    def says_the_same(self, other: "Candidate") -> bool:
+        """They agree, or one only has more columns than the other."""
+        fewer, more = sorted((Counter(c.column_signatures) for c in (self, other)), key=Counter.total)
+        return self.agrees_with(other) or (self.rows == other.rows and bool(fewer) and fewer < more)
+
     def agrees_with(self, other: "Candidate") -> bool:
         """The same rows, and not sorted in opposite directions. Ties may fall either way."""
         mine, theirs = self.order, other.order
@@ -109,6 +131,7 @@ class Decision(Value):
     ]
     reason: str
     by: Literal["code", "model"] = "code"
+    evidence: Escalation | None = None
 
 
 class Confidence(Value):

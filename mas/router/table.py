@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from mas.messages import payloads as p
-from mas.messages.base import ROLES, Party
+from mas.messages.base import REVIEWERS, ROLES, Party
 
 
 class RoutingError(Exception):
@@ -28,6 +28,7 @@ _TABLE: dict[type[p.Payload], Route] = {
     p.Rewritten: Route(("resolver",), {"explorer": "the slices are cut for the question as resolved"}),
     p.LayoutRequest: Route(("explorer",), {"steward": "code is unsure how a file is laid out"}),
     p.LayoutsSettled: Route(("steward",), {"explorer": "the slices are cut from the files as settled"}),
+    p.ExplanationRequest: Route(("resolver",), {"coordinator": "an explanation needs no new query"}),
     p.DocumentSlice: Route(("explorer",), {"document": "documents may hold tables and rules"}),
     p.TranscriptRequest: Route(("document",), {"vision": "scans, images and video must be read"}),
     p.Transcripts: Route(("vision",), {"document": "the document analyst asked"}),
@@ -46,6 +47,7 @@ _TABLE: dict[type[p.Payload], Route] = {
     p.PlanReport: Route(("planner",), {"coordinator": "the coordinator checks a plan's citations"}),
     p.PlanReview: Route(("plan_critic",), {"planner": "the planner needs the evidence to revise"}),
     p.PlanVerdict: Route(("plan_critic",), {"coordinator": "the coordinator decides whether to replan"}),
+    p.PlanRequest: Route(("coordinator",), {"synthesizer": "the planner must be given the brief"}),
     p.Replan: Route(("coordinator",), {"planner": "the coordinator refused the plan"}),
     p.Proceed: Route(("coordinator",), {"planner": "the planner hands over the accepted plan"}),
     p.Shortcut: Route(("coordinator",), {"synthesizer": "with no plan, the brief is handed over as it is"}),
@@ -67,7 +69,7 @@ _TABLE: dict[type[p.Payload], Route] = {
     ),
     p.AttemptReport: Route(("executor",), {"coordinator": "the coordinator keeps the best candidate"}),
     p.Review: Route(
-        ("result_critic", "auditor", "hypothesis"),
+        REVIEWERS,
         {"verifier": "reviews feed the checks", "executor": "the executor needs the evidence for a retry"},
     ),
     p.Verification: Route(("verifier",), {"coordinator": "the coordinator gives the final verdict"}),

@@ -92,6 +92,7 @@ class Audit(Effect[tuple[Flaw, ...]]):
 class TryVariants(Effect[tuple[Variant, ...]]):
     returns = tuple[Variant, ...]
     sql: str
+    only_fair: bool = False
 
 
 class ReadRows(Effect[tuple[Row, ...]]):

@@ -20,7 +20,7 @@ async def test_only_the_coordinator_can_release_an_answer(tmp_path, monkeypatch)
         turn.send(p.Final(question="", status="approved", decision=decision))
 
     monkeypatch.setattr(AGENTS["executor"], "handle", usurps)
-    ran = await solve(tmp_path, Scripted(TEAM))
+    ran = await solve(tmp_path, Scripted(TEAM), effort="high")
     assert ran.status == "failed"
     assert "the executor may not send Final" in ran.trace["reason"]
 
@@ -29,7 +29,7 @@ async def test_a_team_that_falls_silent_still_ends_in_one_verdict(tmp_path, monk
     async def ignores(self, turn): ...
 
     monkeypatch.setattr(AGENTS["planner"], "handle", ignores)
-    ran = await solve(tmp_path, Scripted(TEAM))
+    ran = await solve(tmp_path, Scripted(TEAM), effort="high")
     assert (ran.status, ran.trace["reason"]) == ("failed", "the team fell silent without a verdict")
 
 
@@ -45,7 +45,7 @@ async def test_a_message_that_crashes_its_agent_fails_only_its_task(tmp_path, mo
     monkeypatch.setattr(AGENTS[role], "handle", allergic)
     for name in ("task_1", "task_2"):
         write_task(tmp_path / "tasks" / name)
-    seen = await run(tmp_path / "tasks", tmp_path / "run", Scripted(TEAM))
+    seen = await run(tmp_path / "tasks", tmp_path / "run", Scripted(TEAM), effort="high")
     assert (seen["task_1"]["status"], seen["task_2"]["status"]) == ("failed", "approved")
     assert f"the {role} failed" in seen["task_1"]["reason"]
     assert "poison" in seen["task_1"]["reason"]
@@ -60,13 +60,16 @@ async def test_specialists_and_tasks_are_at_work_at_once(tmp_path):
     for name in ("task_1", "task_2"):
         write_task(tmp_path / "tasks" / name)
     seen = await run(
-        tmp_path / "tasks", tmp_path / "run", Scripted(TEAM, resolver=waits, schema=waits, domain=waits)
+        tmp_path / "tasks",
+        tmp_path / "run",
+        Scripted(TEAM, resolver=waits, schema=waits, domain=waits),
+        effort="high",
     )
     assert [task["status"] for task in seen.values()] == ["approved", "approved"]
 
 
 async def test_the_trace_shows_each_message_with_its_cause_reason_and_queue(tmp_path):
-    await solve(tmp_path, Scripted(TEAM))
+    await solve(tmp_path, Scripted(TEAM), effort="high")
     trace = Ran(tmp_path / "run").trace
     seen = set()
     for message in trace["messages"]:

@@ -7,14 +7,14 @@ PROBE = {"action": "sql", "code": RIGHT}
 
 
 async def test_at_the_limit_of_calls_the_best_candidate_is_released_as_a_best_effort(tmp_path):
-    ran = await solve(tmp_path, Scripted(TEAM, executor=PROBE), limits={"calls": 9})
-    assert ran.trace["usage"]["model_calls"] == 9
+    ran = await solve(tmp_path, Scripted(TEAM, executor=PROBE), limits={"calls": 2})
+    assert ran.trace["usage"]["model_calls"] == 2
     assert (ran.status, ran.prediction) == ("best_effort", ["revenue", "460"])
-    assert "limit of 9 calls" in ran.trace["reason"]
+    assert "limit of 2 calls" in ran.trace["reason"]
 
 
 async def test_helpers_cannot_spend_the_last_call_of_the_solver(tmp_path):
-    ran = await solve(tmp_path, Scripted(TEAM), limits={"calls": 2})
+    ran = await solve(tmp_path, Scripted(TEAM), limits={"calls": 2}, effort="high")
     assert ran.prediction == ["revenue", "460"]
 
 
@@ -52,7 +52,7 @@ async def test_a_run_is_capped_in_tokens_and_what_it_cut_off_can_be_retried(tmp_
 
 async def test_an_analyst_has_its_own_limit_of_calls(tmp_path):
     model = Scripted(TEAM)
-    ran = await solve(tmp_path, model, analysts={"planner": {"max_calls": 0}})
+    ran = await solve(tmp_path, model, analysts={"planner": {"max_calls": 0}}, effort="high")
     assert "planner" not in model.prompts
     assert ran.status == "approved"
 

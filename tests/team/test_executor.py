@@ -116,7 +116,7 @@ async def test_repairs_are_bounded_and_the_task_fails_with_the_cause(tmp_path):
 
 async def test_helpers_that_talk_nonsense_do_not_cost_the_answer(tmp_path):
     helpers = ("resolver", "schema", "domain", "planner", "result_critic", "reporter")
-    ran = await solve(tmp_path, Scripted(TEAM, **dict.fromkeys(helpers, "Hm.")))
+    ran = await solve(tmp_path, Scripted(TEAM, **dict.fromkeys(helpers, "Hm.")), effort="high")
     assert (ran.status, ran.trace["final_summary"]) == ("approved", "revenue = 460")
 
 

@@ -12,7 +12,7 @@ NOTES = [{"table": "orders", "note": "One row an order."}, {"table": "customers"
 
 async def study(folder, memory, files=None):
     model = Scripted(TEAM, schema={"tables": ["orders"], "notes": NOTES})
-    await solve(folder, model, files=files, memory=memory)
+    await solve(folder, model, files=files, memory=memory, effort="high")
     return model
 
 

@@ -24,11 +24,18 @@ def mends_when_told(prompt):
 
 
 @pytest.mark.parametrize("effort", ["low", "standard", "high"])
-async def test_every_analyst_takes_a_turn_and_the_answer_is_the_result_of_the_query(tmp_path, effort):
+async def test_only_analysts_with_work_take_a_turn_and_the_answer_is_the_result_of_the_query(
+    tmp_path, effort
+):
     ran = await solve(tmp_path, Scripted(TEAM), effort=effort)
     assert (ran.status, ran.prediction) == ("approved", ["revenue", "460"])
     idle = {role for role, trace in ran.trace["agent_traces"].items() if not trace["turns"]}
-    assert idle <= {"document", "vision", "steward"}
+    assert idle == {
+        "document",
+        "vision",
+        "steward",
+        *(() if effort == "high" else ("resolver", "planner", "plan_critic")),
+    }
     assert len(ran.messages("Final")) == 2  # one verdict, to the user and to the reporter
 
 
@@ -39,26 +46,30 @@ async def test_at_low_effort_only_the_executor_calls_the_model(tmp_path):
 
 
 async def test_a_replan_gives_the_executor_the_new_plan(tmp_path):
-    plans = [{"steps": [step], "cites": ["T1"]} for step in ("Sum everything.", "Sum the paid ones.")]
+    plans = [
+        {"steps": [step], "cites": ["T1"]}
+        for step in ("Sum everything.", "Sum the paid ones.")
+        for _ in range(3)
+    ]
     model = Scripted(TEAM, planner=plans, plan_critic=[UNPAID, Always(AGREE)])
-    ran = await solve(tmp_path, model)
+    ran = await solve(tmp_path, model, effort="high")
     assert ran.actions == ["activate", "replan", "proceed", "approve"]
-    assert "It counts unpaid orders. Evidence: R1 says so." in text_of(model.prompts["planner"][1])
+    assert "It counts unpaid orders. Evidence: R1 says so." in text_of(model.prompts["planner"][-1])
     assert "Sum the paid ones." in model.seen_by("executor")
     assert "Sum everything." not in model.seen_by("executor")
 
 
 @pytest.mark.parametrize(("cites", "reason"), [([], "cites no finding"), (["T1", "R9"], "cites R9")])
 async def test_a_plan_that_does_not_rest_on_the_brief_is_refused(tmp_path, cites, reason):
-    model = Scripted(TEAM, planner=[{"steps": ["Guess."], "cites": cites}, Always(AGREE)])
-    ran = await solve(tmp_path, model)
+    model = Scripted(TEAM, planner=[*[{"steps": ["Guess."], "cites": cites}] * 3, Always(AGREE)])
+    ran = await solve(tmp_path, model, effort="high")
     assert reason in ran.messages("Replan")[0]["payload"]["decision"]["reason"]
     assert "Guess." not in model.seen_by("executor")
     assert "Revenue counts paid orders only." in model.seen_by("planner")
 
 
 async def test_a_planner_that_never_cites_does_not_cost_the_answer(tmp_path):
-    ran = await solve(tmp_path, Scripted(TEAM, planner={"steps": ["Guess."]}))
+    ran = await solve(tmp_path, Scripted(TEAM, planner={"steps": ["Guess."]}), effort="high")
     assert ran.actions.count("replan") == 3
     assert ran.prediction == ["revenue", "460"]
 
@@ -137,9 +148,13 @@ async def test_a_typed_in_answer_is_never_released(tmp_path):
 
 async def test_when_two_attempts_differ_a_third_decides_and_confidence_falls(tmp_path):
     split = await solve(
-        tmp_path / "a", Scripted(TEAM, executor=lambda p: submit(WRONG if p.seed == 1 else RIGHT))
+        tmp_path / "a",
+        Scripted(TEAM, executor=lambda p: submit(WRONG if p.seed == 1 else RIGHT)),
+        effort="high",
     )
-    agreed = await solve(tmp_path / "b", Scripted(TEAM, executor=submit(RIGHT, confidence=0.5)))
+    agreed = await solve(
+        tmp_path / "b", Scripted(TEAM, executor=submit(RIGHT, confidence=0.5)), effort="high"
+    )
     assert split.actions[-2:] == ["attempt", "approve"]
     assert split.prediction == ["revenue", "460"]
     assert [d["topic"] for d in split.trace["synthesis"]["disagreements"]] == ["result"]
@@ -170,7 +185,7 @@ async def test_a_better_reading_that_changes_the_answer_sends_it_back(tmp_path):
         hypothesis=rival,
         executor=mends_when_told,
     )
-    ran = await solve(tmp_path, model)
+    ran = await solve(tmp_path, model, effort="high")
     assert "retry" in ran.actions
     assert ran.prediction == ["revenue", "460"]
 
@@ -192,7 +207,7 @@ async def test_when_the_data_cannot_answer_nothing_is_released(tmp_path):
 
 @pytest.mark.parametrize("absent", ["resolver", "planner", "plan_critic", "auditor", "verifier", "reporter"])
 async def test_the_team_works_without_an_optional_member(tmp_path, absent):
-    ran = await solve(tmp_path, Scripted(TEAM), without=[absent])
+    ran = await solve(tmp_path, Scripted(TEAM), without=[absent], effort="high")
     assert ran.prediction == ["revenue", "460"]
     assert absent not in {message["receiver"] for message in ran.trace["messages"]}
 
@@ -221,11 +236,11 @@ async def test_the_query_of_a_critic_meets_the_same_guards(tmp_path):
 async def test_the_planner_hears_the_reason_of_the_coordinator_beside_that_of_the_critic(tmp_path):
     model = Scripted(
         TEAM,
-        planner=[{"steps": ["Guess."], "cites": ["T1", "R9"]}, Always(AGREE)],
+        planner=[*[{"steps": ["Guess."], "cites": ["T1", "R9"]}] * 3, Always(AGREE)],
         plan_critic=[UNPAID, Always(AGREE)],
     )
-    await solve(tmp_path, model)
-    assert all(words in text_of(model.prompts["planner"][1]) for words in ("cites R9", "R1 says so."))
+    await solve(tmp_path, model, effort="high")
+    assert all(words in text_of(model.prompts["planner"][-1]) for words in ("cites R9", "R1 says so."))
 
 
 async def test_a_critic_that_gets_no_reply_has_not_accepted_the_result(tmp_path):
@@ -239,7 +254,9 @@ async def test_opposite_rankings_do_not_agree(tmp_path):
     def ranks(prompt):
         return submit(f"SELECT amount FROM orders ORDER BY amount {'ASC' if prompt.seed == 1 else 'DESC'}")
 
-    ran = await solve(tmp_path, Scripted(TEAM, executor=ranks), "Rank the amounts, largest first.")
+    ran = await solve(
+        tmp_path, Scripted(TEAM, executor=ranks), "Rank the amounts, largest first.", effort="high"
+    )
     assert ran.prediction == ["amount", "300", "120", "80", "40"]
 
 

@@ -161,6 +161,6 @@ async def test_attempts_that_ask_the_same_of_the_same_images_pay_once(tmp_path, 
     model = Scripted(
         TEAM, document=NONE_CHOSEN, vision=sees, executor=lambda p: WORST if p.messages[2:] else LOOK
     )
-    ran = await solve(tmp_path, model, "Which pipes are corroded?", pipes)
+    ran = await solve(tmp_path, model, "Which pipes are corroded?", pipes, effort="high")
     assert (ran.status, len(ran.messages("ImageRequest")), len(images_shown(model))) == ("approved", 2, 2)
     assert "corrosion VARCHAR" in model.seen_by("result_critic")

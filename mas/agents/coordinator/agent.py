@@ -15,23 +15,18 @@ from mas.agents.coordinator.checkpoints import (
     retriable,
 )
 from mas.agents.coordinator.progress import Entry, Progress
+from mas.agents.coordinator.verdict import explanation, verdict
 from mas.agents.prompting.sections import Section, bullets, one_line
 from mas.agents.prompting.structured_reply import Reply, ask
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
 from mas.messages.envelope import MAIN
-from mas.messages.verdicts import Decision, Status
+from mas.messages.verdicts import Decision, Escalation
 from mas.tools.effects import AskModel, ReadBudget
 from mas.words import clip
 
 PROGRESS = Slot("standing", Progress)
-_STATUS: dict[str, Status] = {
-    "approve": "approved",
-    "release": "best_effort",
-    "reject": "rejected",
-    "fail": "failed",
-}
 _MEANINGS = {
     "proceed": "start solving on this plan",
     "replan": "have a new plan made, for the reason that you give",
@@ -70,18 +65,21 @@ class Coordinator(Agent):
         progress.causes.append(turn.message.id)
         match turn.message.payload:
             case p.Question() as question:
-                progress.question = question.text
+                progress.question, progress.earlier = question.text, question.earlier
+                progress.interactive = question.interactive
                 self._tell(turn, progress, (MAIN, p.Explore(question=question)))
             case p.Inventory() as inventory:
                 self._activate(turn, progress, inventory)
+            case p.ExplanationRequest():
+                self._tell(turn, progress, (MAIN, explanation(progress)))
             case p.Understanding() as understanding:
                 self._understand(turn, progress, understanding)
             case p.PlanReport() as plan:
                 progress.plan = plan
                 if "plan_critic" not in self.policy.team:
                     await self._judge_plan(turn, progress)
-            case p.PlanVerdict() as verdict:
-                progress.plan_verdict = verdict
+            case p.PlanVerdict() as judged:
+                progress.plan_verdict = judged
                 await self._judge_plan(turn, progress)
             case p.AttemptReport() | p.Verification() as news:
                 await self._hear(turn, progress, news)
@@ -100,7 +98,9 @@ class Coordinator(Agent):
 
     def _activate(self, turn: Turn, progress: Progress, inventory: p.Inventory) -> None:
         wanted: dict[Role, bool] = {
-            "resolver": True,
+            "resolver": self.policy.thorough
+            or bool(progress.earlier)
+            or (progress.interactive and self.policy.deliberates),
             "schema": True,
             "domain": True,
             "document": inventory.documents > 0,
@@ -117,8 +117,10 @@ class Coordinator(Agent):
             self._end(
                 turn, progress, Decision(checkpoint="understanding", action="reject", reason=stop.text), None
             )
-        elif understanding.simple or "planner" not in self.policy.team:
-            reason = "A simple look-up needs no plan." if understanding.simple else "The team has no planner."
+        elif not self.policy.plans_first:
+            reason = (
+                "Nothing calls for a plan." if "planner" in self.policy.team else "The team has no planner."
+            )
             self._start(turn, progress, Decision(checkpoint="planning", action="proceed", reason=reason))
 
     async def _judge_plan(self, turn: Turn, progress: Progress) -> None:
@@ -140,22 +142,23 @@ class Coordinator(Agent):
                 self._end(turn, progress, decision, None)
 
     def _replan(self, turn: Turn, progress: Progress, decision: Decision) -> None:
-        progress.replans += 1
+        request: p.Payload = p.PlanRequest(decision=decision)
+        if progress.plan:
+            progress.replans += 1
+            request = p.Replan(decision=decision, by_code=progress.replans > MAX_REPLANS)
         progress.plan = progress.plan_verdict = None
-        self._tell(
-            turn, progress, (MAIN, p.Replan(decision=decision, by_code=progress.replans > MAX_REPLANS))
-        )
+        self._tell(turn, progress, (MAIN, request))
 
     def _start(self, turn: Turn, progress: Progress, decision: Decision) -> None:
-        count = allowance(self.policy, progress).agreement if decision.action == "proceed" else 1
+        count = allowance(self.policy).agreement if decision.action == "proceed" else 1
         progress.running = [progress.attempts + n + 1 for n in range(count)]
         progress.attempts += count
         start = p.Proceed if progress.plan else p.Shortcut
-        self._tell(
-            turn,
-            progress,
-            *((_thread(n), start(attempt=n, decision=decision)) for n in progress.running),
-        )
+        orders = [
+            (_thread(n), start(attempt=n, unaided=(n - progress.first_attempt) % 2 == 1, decision=decision))
+            for n in progress.running
+        ]
+        self._tell(turn, progress, *orders)
 
     async def _hear(self, turn: Turn, progress: Progress, news: p.AttemptReport | p.Verification) -> None:
         attempt = next(n for n in progress.running if _thread(n) == turn.message.thread)
@@ -165,20 +168,26 @@ class Coordinator(Agent):
             earlier[-1].report = news.report
             earlier[-1].opinions += news.opinions
             earlier[-1].caveats += news.caveats
+            earlier[-1].scrutiny = news.scrutiny
             finished = True
         else:
-            repeated = any(
-                e.candidate and news.candidate and e.candidate.code == news.candidate.code for e in earlier
-            )
+            same = [
+                e
+                for e in earlier
+                if e.candidate and news.candidate and e.candidate.code == news.candidate.code
+            ]
+            # What the solver said of this code holds, though it may not trouble to say it again.
+            said = [c for e in same for c in e.caveats if c.by == turn.message.sender and c.result is None]
             progress.entries.append(
                 Entry(
                     attempt=attempt,
                     candidate=news.candidate,
                     cause=news.cause,
                     gaps=news.gaps,
-                    caveats=news.caveats,
+                    caveats=news.caveats or tuple(said),
                     opinions=(news.opinion,),
-                    repeated=repeated,
+                    repeated=bool(same),
+                    reply=news.reply,
                 )
             )
             finished = news.candidate is None or "verifier" not in self.policy.team
@@ -210,11 +219,14 @@ class Coordinator(Agent):
                 self._start(turn, progress, decision)
             case "retry":
                 entries = retriable(progress, self.policy)
-                entries = [entry for entry in entries if entry.barriers] or entries
+                entries = [entry for entry in entries if entry.barriers or entry.defects] or entries
                 progress.running = [entry.attempt for entry in entries]
                 extra = [decision.reason] if decision.by == "model" else []
                 retries = (
-                    (_thread(e.attempt), p.Retry(barriers=(*e.barriers, *extra), decision=decision))
+                    (
+                        _thread(e.attempt),
+                        p.Retry(barriers=(*e.barriers, *e.defects, *extra), decision=decision),
+                    )
                     for e in entries
                 )
                 self._tell(turn, progress, *retries)
@@ -239,44 +251,18 @@ class Coordinator(Agent):
         reply = await ask(turn, self.policy, DECIDING, sections, _choice_among(tuple(options.allowed)))
         if reply is None:
             return proposal, 1
-        return Decision(
-            checkpoint=proposal.checkpoint, action=reply.action, reason=reply.reason, by="model"
-        ), reply.candidate
+        called_by: Escalation = proposal.evidence or "effort"
+        ruling = Decision(
+            checkpoint=proposal.checkpoint,
+            action=reply.action,
+            reason=reply.reason,
+            by="model",
+            evidence=called_by,
+        )
+        return ruling, reply.candidate
 
     def _end(self, turn: Turn, progress: Progress, decision: Decision, chosen: Entry | None) -> None:
-        if decision.action == "release" and self.policy.strict:
-            reason = f"{decision.reason} Strict mode releases only what is approved."
-            decision = decision.model_copy(update={"action": "reject", "reason": reason})
-        status = _STATUS[decision.action]
-        about: dict[str, Any] = {}
-        if understood := progress.understanding:
-            about = {
-                "filters": understood.filters,
-                "assumption": understood.assumption,
-                "stop": understood.stop,
-            }
-        if chosen:
-            unconfirmed = progress.votes(chosen) < allowance(self.policy, progress).agreement
-            doubts = [*chosen.barriers, *(chosen.report.doubts if chosen.report else ())]
-            doubts += [gap.detail for gap in chosen.gaps]
-            doubts += ["No second attempt confirmed the result."] if unconfirmed else []
-            rivals = sum(bool(entry.candidate) for entry in progress.latest()) - progress.votes(chosen)
-            if rivals > 0 and not unconfirmed:
-                doubts.append(f"{rivals} other attempt(s) reached a different result.")
-            high_risk = status == "approved" and (bool(chosen.barriers) or unconfirmed)
-            about |= {
-                "candidate": chosen.candidate if status in ("approved", "best_effort") else None,
-                "doubts": tuple(dict.fromkeys(doubts)),
-                "caveats": chosen.caveats if status in ("approved", "best_effort") else (),
-                "report": chosen.report,
-                "confidence": progress.confidence(chosen),
-                "synthesis": progress.synthesis(chosen, high_risk=high_risk),
-            }
-        self._tell(
-            turn,
-            progress,
-            (MAIN, p.Final(question=progress.question, status=status, decision=decision, **about)),
-        )
+        self._tell(turn, progress, (MAIN, verdict(self.policy, progress, decision, chosen)))
 
 
 def _thread(attempt: int) -> str:
@@ -293,4 +279,5 @@ def _describe(progress: Progress, entry: Entry) -> str:
     lines += [f"Objection: {barrier}" for barrier in entry.barriers]
     lines += [f"Doubt: {d}" for d in (entry.report.doubts if entry.report else ()) if d not in entry.barriers]
     lines += ["The solver heard this and stands by its result."] if entry.repeated else []
+    lines += [f"The solver's answer to the objections: {one_line(entry.reply)}"] if entry.reply else []
     return "\n".join(lines)

@@ -1,15 +1,13 @@
 """What the coordinator knows of a task, and what the evidence says of each candidate."""
 
-from statistics import fmean
-
 from pydantic import BaseModel, ConfigDict
 
 from mas.agents.verifier.checks import NO_SOURCE
 from mas.messages import payloads as p
 from mas.messages.caveats import Caveat
 from mas.messages.documents import Gap
-from mas.messages.findings import Disagreement, Opinion
-from mas.messages.verdicts import Candidate, CheckReport, Confidence, Synthesis
+from mas.messages.findings import Disagreement, Exchange, Opinion
+from mas.messages.verdicts import Candidate, CheckReport, Scrutiny, Synthesis
 
 
 class Entry(BaseModel):
@@ -24,8 +22,11 @@ class Entry(BaseModel):
     opinions: tuple[Opinion, ...]
     caveats: tuple[Caveat, ...] = ()
     report: CheckReport | None = None
+    scrutiny: Scrutiny = "code"
     repeated: bool = False
     """Sent back, and submitted again unchanged."""
+    reply: str = ""
+    """The solver's answer to the objections."""
 
     @property
     def missing(self) -> list[str]:
@@ -43,6 +44,10 @@ class Entry(BaseModel):
         return list(dict.fromkeys(filter(None, found)))
 
     @property
+    def defects(self) -> list[str]:
+        return self.report.defects if self.report else []
+
+    @property
     def typed_in(self) -> bool:
         return self.candidate is not None and not self.candidate.sources
 
@@ -54,6 +59,8 @@ class Progress(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     question: str
+    interactive: bool = False
+    earlier: tuple[Exchange, ...] = ()
     understanding: p.Understanding | None = None
     plan: p.PlanReport | None = None
     plan_verdict: p.PlanVerdict | None = None
@@ -76,6 +83,17 @@ class Progress(BaseModel):
         own = entry.candidate
         return sum(bool(own and e.candidate and own.agrees_with(e.candidate)) for e in self.latest())
 
+    def dissenters(self, chosen: Entry) -> list[Entry]:
+        """The attempts that say something else, and against which no more stands than against the chosen."""
+        return [
+            entry
+            for entry in self.latest()
+            if entry.candidate and chosen.candidate and not entry.candidate.says_the_same(chosen.candidate)
+            if entry.attempt != chosen.attempt
+            and not entry.typed_in
+            and len(entry.barriers) <= len(chosen.barriers)
+        ]
+
     def ranked(self) -> list[Entry]:
         """Candidates, best first. Earlier ones stay in the running, so a retry cannot lose a better one."""
 
@@ -89,7 +107,15 @@ class Progress(BaseModel):
                 rows > 0,
                 not entry.fails("output_schema"),
             )
-            return *sound, self.votes(entry), -len(entry.barriers), -doubts, -entry.attempt, position
+            return (
+                *sound,
+                self.votes(entry),
+                -len(entry.barriers),
+                -len(entry.defects),
+                -doubts,
+                -entry.attempt,
+                position,
+            )
 
         positions = [position for position, entry in enumerate(self.entries) if entry.candidate]
         return [self.entries[position] for position in sorted(positions, key=merit, reverse=True)]
@@ -126,23 +152,3 @@ class Progress(BaseModel):
             disagreements=tuple(self.disagreements(chosen)),
             high_risk=high_risk,
         )
-
-    def confidence(self, chosen: Entry) -> Confidence:
-        """Rests on agreement and checks. What a model says of itself plays no part."""
-        cost = {"low": 0.97, "medium": 0.85, "high": 0.75}
-        understanding = 1.0
-        for disagreement in self.understanding.disagreements if self.understanding else ():
-            understanding *= cost[disagreement.severity]
-        planning = (0.5 + self.plan.support / 2 if self.plan else 0.8) * 0.9**self.replans
-        planning *= 0.7 if self.plan_verdict and self.plan_verdict.report.barriers else 1
-        execution = (self.votes(chosen) + 0.5) / (self.attempts + 1)
-        verification = 0.6
-        if chosen.report:
-            verification = fmean(check.passed for check in chosen.report.checks) * 0.9 ** len(
-                chosen.report.concerns
-            )
-        verification *= 0.5 ** min(2, len(chosen.barriers))
-        overall = (understanding * planning) ** 0.5 * execution * verification
-        parts = {"understanding": understanding, "planning": planning, "execution": execution}
-        parts |= {"verification": verification, "overall": overall}
-        return Confidence(**{name: round(value, 3) for name, value in parts.items()})

@@ -127,7 +127,10 @@ class DocumentAnalyst(Agent):
         if desk.reported:
             texts = {source: documents[source].text for source in sources if not desk.tables.get(source)}
             remarks += [
-                passages.quoted(*f) for f in passages.best(texts, desk.asked.question, 1500, matching=False)
+                passages.quoted(*f)
+                for f in passages.best(
+                    texts, desk.asked.question, self.policy.model.scaled(1500), matching=False
+                )
             ]
             names = tuple(name for source in sources for name in desk.tables.get(source, ()))
             turn.send(p.TablesAdded(names=names, remarks=tuple(remarks), gaps=tuple(gaps)))

@@ -5,6 +5,11 @@ from mas.tools.effects import RunSql
 
 
 def guarded(sql: str, brief: Brief, plan: Plan | None) -> RunSql:
-    """Columns are dropped only on the word of both the resolver and the planner."""
+    """Columns are dropped only on the word of both the resolver and the planner, and never for a person."""
     agreed = plan and plan.steps and brief.reading and len(plan.columns) == len(brief.reading.columns) > 0
-    return RunSql(sql=sql, keep=True, columns=plan.columns if plan and agreed else None, widen=True)
+    return RunSql(
+        sql=sql,
+        keep=True,
+        columns=plan.columns if plan and agreed and not brief.interactive else None,
+        widen=True,
+    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mas.agents.executor.work import Work
-from mas.agents.prompting.sections import CONVENTIONS, Section, brief_sections, show_objections, show_plan
+from mas.agents.prompting.sections import Section, brief_sections, conventions, show_objections, show_plan
 from mas.messages.base import Effort
 from mas.messages.findings import Brief
 from mas.messages.payloads import Assignment
@@ -30,14 +30,18 @@ _OLD_RESULT_CHARS = 300
 
 
 def job(effort: Effort, brief: Brief) -> str:
-    lines = [_JOB.format(steps=STEPS[effort]), CONVENTIONS, _KEEP_FILTERS, _DIALECT_NOTES[brief.dialect]]
+    lines = [
+        _JOB.format(steps=STEPS[effort]),
+        conventions(brief),
+        _KEEP_FILTERS,
+        _DIALECT_NOTES[brief.dialect],
+    ]
     return "\n".join(lines)
 
 
 def sections(assignment: Assignment, *, cited: bool) -> list[Section]:
-    """Even attempts work without the others' views, so that agreement between attempts means something."""
     brief = assignment.brief
-    unaided = assignment.attempt % 2 == 0 and not assignment.voted
+    unaided = assignment.unaided
     *evidence, question = brief_sections(brief, reading=not unaided)
     if not cited:
         # A mid-sized model takes the label of a finding, such as [J1], for a table.

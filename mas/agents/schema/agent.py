@@ -72,7 +72,8 @@ class SchemaAnalyst(Agent):
     async def _analyse(self, turn: Turn, data: p.SchemaSlice) -> p.SchemaAnalysis:
         index = Index(data, data.question, await _matches(turn, data.question))
         ranked = index.ranked()[: _WIDTHS.get(data.kind)]
-        reply = await self._choose(turn, data, index, ranked) if self.policy.deliberates else None
+        consults = self.policy.consults(conflict=not any(index.scores.values()))
+        reply = await self._choose(turn, data, index, ranked) if consults else None
         if reply is None:
             grounds = index.grounds(ranked, self._room, notes={})
             risk = "" if any(index.scores.values()) else "no word of the question matches a table"

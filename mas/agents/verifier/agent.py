@@ -1,14 +1,16 @@
 """Waits for the reviews of a result, and runs the eight checks on it."""
 
+from typing import get_args
+
 from mas.agents.base import Agent, Turn
-from mas.agents.critique import submission_sections
 from mas.agents.prompting.sections import Section, bullets
 from mas.agents.prompting.structured_reply import Reply, ask, opinion_of
+from mas.agents.prompting.submission import submission_sections
 from mas.agents.verifier.checks import run_checks
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import REVIEWERS, ROLES
-from mas.messages.verdicts import Check, CheckReport
+from mas.messages.verdicts import Check, CheckReport, Scrutiny
 from mas.tools.effects import AskModel
 
 WORK = Slot("work", p.Submission)
@@ -59,7 +61,7 @@ class Verifier(Agent):
         reply = None
         if arguable and self.policy.consults(conflict=conflict):
             failures = bullets(f"{check.name}: {check.detail}" for check in arguable)
-            sections = [*submission_sections(work), Section("Failed checks", failures)]
+            sections = [*submission_sections(self.policy, work), Section("Failed checks", failures)]
             reply = await ask(turn, self.policy, JOB, sections, SecondLook)
         if reply:
             checks = tuple(
@@ -72,6 +74,9 @@ class Verifier(Agent):
             report=report,
             opinions=(*(review.opinion for review in reviews), opinion),
             caveats=tuple(caveat for review in reviews for caveat in review.caveats),
+            scrutiny=max(
+                (review.scrutiny for review in reviews), key=get_args(Scrutiny).index, default="code"
+            ),
         )
 
 

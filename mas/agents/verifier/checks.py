@@ -11,6 +11,8 @@ Outcome = tuple[str, bool] | None
 """What is wrong and whether it bars approval, or None for a pass."""
 
 NO_SOURCE = "The result was not computed from any table."
+UNSURE = 0.4
+"""A solver that claims less confidence than this doubts its result."""
 
 
 def run_checks(work: Submission, objections: Sequence[Objection]) -> tuple[Check, ...]:
@@ -24,7 +26,7 @@ def run_checks(work: Submission, objections: Sequence[Objection]) -> tuple[Check
         "supportability": _supportability(work),
     }
     against = any(outcome and outcome[1] for outcome in outcomes.values()) or any(
-        o.blocking for o in objections
+        o.blocking and o.topic != "data" for o in objections
     )
     outcomes["confidence_calibration"] = _calibration(work.claimed_confidence, against)
     return tuple(
@@ -60,7 +62,7 @@ def _column_count(work: Submission) -> Outcome:
         len(source.columns) for source in (work.plan, work.brief.reading) if source and source.columns
     ]
     found = len(work.result.columns)
-    if not expected or found in expected:
+    if not expected or found in expected or work.brief.interactive:
         return None
     unanimous = len(expected) == 2 and expected[0] == expected[1]
     return f"{expected[0]} column(s) were expected, and there are {found}.", unanimous
@@ -94,6 +96,6 @@ def _supportability(work: Submission) -> Outcome:
 def _calibration(claimed: float, against: bool) -> Outcome:
     if claimed >= 0.9 and against:
         return "The solver is sure of a result that the evidence speaks against.", False
-    if claimed < 0.4:
+    if claimed < UNSURE:
         return "The solver itself doubts the result.", False
     return None

@@ -12,6 +12,7 @@ from typing import Generic, Protocol, Self
 from sqlglot.errors import SqlglotError
 
 from mas.data.checks import audit, filters, variants
+from mas.data.checks.constants import is_constant_query
 from mas.data.checks.probes import Probe
 from mas.data.discovery import value_search
 from mas.data.errors import DescribedError, EngineError
@@ -69,7 +70,7 @@ class Queryable(Protocol):
     def audit(self, sql: str) -> tuple[Flaw, ...]:
         """The faults found within `PROBE_SECONDS` in a query that runs, the certain ones first."""
 
-    def variants(self, sql: str) -> tuple[Variant, ...]:
+    def variants(self, sql: str, *, only_fair: bool = False) -> tuple[Variant, ...]:
         """The rival readings that keep the house rules and could be tried within `PROBE_SECONDS`."""
 
     def files(self) -> dict[str, tuple[Path, str]]:
@@ -170,11 +171,12 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             found += audit.flaws(probe, query, read)
         return tuple(sorted(dict.fromkeys(found), key=lambda flaw: not flaw.certain))
 
-    def variants(self, sql: str) -> tuple[Variant, ...]:
+    def variants(self, sql: str, *, only_fair: bool = False) -> tuple[Variant, ...]:
         query, _ = self._checked(sql)
         found: list[Variant] = []
         with self._probe(self._profiled()) as probe:
-            found += (variant for variant in variants.tried(probe, query) if self._keeps_rules(variant.sql))
+            tried = variants.tried(probe, query, only_fair=only_fair)
+            found += (variant for variant in tried if self._keeps_rules(variant.sql))
         return tuple(found)
 
     def _checked(self, sql: str) -> tuple[Query, tuple[str, ...]]:
@@ -207,6 +209,7 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
                 sql = rewrite.sql
                 notes.append(rewrite.note)
             result, content = self._collect(cursor, sql, keep)
+        sources = () if is_constant_query(query.tree) else sources
         return query, result.model_copy(update={"sources": sources, "guards": tuple(notes)}), content
 
     def _fix(self, sql: str, error: QueryError) -> Fix | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from mas.data.checks import fanout, filters
+from mas.data.checks.constants import is_constant_query
 from mas.data.checks.probes import Probe
 from mas.data.sql.dialect import spoken
 from mas.data.sql.scopes import order_keys, origin, row_limit, standalone, swapped, twin, without
@@ -17,7 +18,7 @@ _MAX_LIMIT = 10_000
 
 
 def flaws(probe: Probe, query: Query, read: tuple[str, ...]) -> Iterator[Flaw]:
-    if not read or _is_constant(query.tree):
+    if not read or is_constant_query(query.tree):
         summary = "No value in the result comes from a table." if read else "The query reads no table."
         evidence = "Compute the answer from the tables instead of writing it into the query."
         yield Flaw(kind="no_source", certain=True, summary=summary, evidence=evidence)
@@ -27,17 +28,6 @@ def flaws(probe: Probe, query: Query, read: tuple[str, ...]) -> Iterator[Flaw]:
         yield from _cut_tie(probe, select)
         yield from _distinct(probe, select)
         yield from fanout.flaws(probe, select)
-
-
-def _is_constant(tree: exp.Expr) -> bool:
-    if not isinstance(tree, exp.Select) or any(tree.args.get(part) for part in ("where", "having", "joins")):
-        return False
-    first = tree.args.get("from_")
-    # `SELECT 'yes' FROM step` may depend on whether the step has rows.
-    if first and (tree.ctes or not isinstance(first.this, exp.Table)):
-        return False
-    reading = (exp.Column, exp.Star, exp.Columns, exp.PositionalColumn, exp.AggFunc, exp.Window, exp.Table)
-    return not any(item.find(*reading, exp.Anonymous) for item in tree.expressions)
 
 
 def _absent_values(probe: Probe, query: Query) -> Iterator[Flaw]:

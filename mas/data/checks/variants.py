@@ -20,14 +20,17 @@ _BOUNDS: dict[type[exp.Expr], tuple[type[exp.Binary], str]] = {
 }
 
 
-def tried(probe: Probe, query: Query) -> Iterator[Variant]:
+def tried(probe: Probe, query: Query, *, only_fair: bool = False) -> Iterator[Variant]:
     """One of each kind before a second of any. A reading holds no literal, which may be a cell's value."""
     tree = query.tree
-    kinds = (_ties(tree), _bounds(tree), _last_days(probe, tree), _counts(tree), _repeats(tree), _joins(tree))
-    rivals = filter(None, chain.from_iterable(zip_longest(*kinds, _nulls(probe, tree))))
+    # A query can lose these rows without its author having chosen to, whatever the question says.
+    fair = [list(kind) for kind in (_ties(tree), _last_days(probe, tree), _unequal_nulls(probe, tree))]
+    worded = (_bounds(tree), _counts(tree), _repeats(tree), _joins(tree), _averaged_nulls(probe, tree))
+    rivals = filter(None, chain.from_iterable(zip_longest(*fair, *(() if only_fair else worded))))
     for rival in islice(rivals, MAX_VARIANTS):
         if (changes := probe.differs(render(tree), rival.sql)) is not None:
-            yield Variant(reading=rival.note, sql=rival.sql, changes_result=changes)
+            is_fair = any(rival in kind for kind in fair)
+            yield Variant(reading=rival.note, sql=rival.sql, changes_result=changes, fair=is_fair)
 
 
 def _ties(tree: exp.Expr) -> Iterator[Rewrite]:
@@ -101,16 +104,18 @@ def _joins(tree: exp.Expr) -> Iterator[Rewrite]:
             )
 
 
-def _nulls(probe: Probe, tree: exp.Expr) -> Iterator[Rewrite]:
-    for user in tree.find_all(exp.Avg, exp.NEQ):
-        if not (place := origin(user.this, probe.tables)) or not place.column.nulls:
-            continue
-        if isinstance(user, exp.Avg):
-            zeroed = exp.Coalesce(this=user.this.copy(), expressions=[exp.Literal.number(0)])
-            yield Rewrite(swapped(user.this, zeroed), f"a missing {place} averaged as zero")
-        else:
-            rival = exp.NullSafeNEQ(this=user.this.copy(), expression=user.expression.copy())
-            yield Rewrite(swapped(user, rival), f"a missing {place} taken as different")
+def _averaged_nulls(probe: Probe, tree: exp.Expr) -> Iterator[Rewrite]:
+    for call in tree.find_all(exp.Avg):
+        if (place := origin(call.this, probe.tables)) and place.column.nulls:
+            zeroed = exp.Coalesce(this=call.this.copy(), expressions=[exp.Literal.number(0)])
+            yield Rewrite(swapped(call.this, zeroed), f"a missing {place} averaged as zero")
+
+
+def _unequal_nulls(probe: Probe, tree: exp.Expr) -> Iterator[Rewrite]:
+    for test in tree.find_all(exp.NEQ):
+        if (place := origin(test.this, probe.tables)) and place.column.nulls:
+            rival = exp.NullSafeNEQ(this=test.this.copy(), expression=test.expression.copy())
+            yield Rewrite(swapped(test, rival), f"a missing {place} taken as different")
 
 
 def _subject(node: exp.Expr) -> str:

@@ -14,6 +14,7 @@ from threading import Event
 from pydantic import BaseModel, ValidationError
 
 from mas.data.backends.duckdb.results import from_parquet
+from mas.data.checks.constants import is_constant_program
 from mas.data.sandbox import confinement
 from mas.data.sandbox.child.job import REPORT, RESULT, Database, Job, Rows
 from mas.data.sandbox.fetching import Fetched
@@ -67,7 +68,8 @@ def run_program(
             if report.error:
                 raise _failure(_without_paths(report.error, scratch, databases), printed)
             names = fetched.tables if fetched else tables
-            sources = tuple(name for name in names if name in report.sources)
+            read = tuple(name for name in names if name in report.sources)
+            sources = () if is_constant_program(code) else read
             if report.answered:
                 # The readers of Parquet open by name, so they get a copy that the program never could reach.
                 (private / RESULT).write_bytes(_take(scratch / RESULT, LIMITS.disk))

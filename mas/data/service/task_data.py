@@ -127,8 +127,8 @@ class TaskData:
                 return self._query(effect)
             case e.Audit(sql=sql):
                 return self.workspace.audit(sql), None
-            case e.TryVariants(sql=sql):
-                return self.workspace.variants(sql), None
+            case e.TryVariants(sql=sql, only_fair=only_fair):
+                return self.workspace.variants(sql, only_fair=only_fair), None
             case e.RunPython():
                 try:
                     return self._program(effect)

@@ -73,6 +73,7 @@ def collect(
     shown = ", ".join(f"left({text}, {length + 1})" for text in texts)
     preview = cursor.rows(f"SELECT {shown} FROM (FROM {held} LIMIT {rows if small else PREVIEW_ROWS})")
     content = _csv(cursor, held, names, texts) if keep else None
+    whole, by_column = _signatures(cursor, held, list(map(_comparable, columns, types)))
     result = Result(
         language="sql",
         code=sql,
@@ -81,7 +82,8 @@ def collect(
         rows=rows,
         preview=tuple(tuple(cell and clip(cell, length) for cell in row) for row in preview),
         nulls=totals[: len(names)],
-        signature=_signature(cursor, held, list(map(_comparable, columns, types))),
+        signature=whole,
+        column_signatures=by_column,
         blob=None if content is None else hashlib.sha256(content).hexdigest(),
     )
     return result, content
@@ -92,7 +94,8 @@ def signature(cursor: ResultCursor, sql: str) -> str:
     types = [kind for _, kind in cursor.describe(sql)]
     _hold(cursor, sql, types)
     columns = [f"c{i}" for i in range(len(types))]
-    return _signature(cursor, f"{HELD} AS held({', '.join(columns)})", list(map(_comparable, columns, types)))
+    held = f"{HELD} AS held({', '.join(columns)})"
+    return _signatures(cursor, held, list(map(_comparable, columns, types)))[0]
 
 
 def from_parquet(
@@ -147,7 +150,7 @@ def _comparable(column: str, kind: str) -> str:
     return f"{column}::VARCHAR"
 
 
-def _signature(cursor: ResultCursor, held: str, values: Sequence[str]) -> str:
+def _signatures(cursor: ResultCursor, held: str, values: Sequence[str]) -> tuple[str, tuple[str, ...]]:
     # Sums ignore order. Each cell is salted with its column's own sum, which stands in for the column's
     # name or place, and rows are hashed whole, so that moving a value to another row shows.
     hashed = f"(SELECT {', '.join(f'hash({value}) AS h{i}' for i, value in enumerate(values))} FROM {held})"
@@ -155,7 +158,7 @@ def _signature(cursor: ResultCursor, held: str, values: Sequence[str]) -> str:
     [sums] = cursor.rows(f"SELECT {', '.join(f'coalesce(sum(h{i}), 0)' for i in places)} FROM {hashed}")
     cells = ", ".join(f"hash(xor(h{i}, {sums[i] % 2**64}::UBIGINT))" for i in places)
     whole = cursor.value(f"SELECT sum(hash(list_sum([{cells}]))) FROM {hashed}") if len(values) > 1 else 0
-    return digest([sorted(sums), whole])
+    return digest([sorted(sums), whole]), tuple(map(digest, sums))
 
 
 def _header(names: Sequence[str]) -> bytes:

@@ -1,0 +1,1 @@
+"""The reporter, which words an answer and fills in the figures of its caveats."""
