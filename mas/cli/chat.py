@@ -111,7 +111,7 @@ class Chat:
 
     def _lines(self, seen: Overview) -> list[str]:
         if seen.stop:
-            return [plain(seen.stop.text)]
+            return [plain(seen.final_summary or seen.stop.text, lines=seen.stop.kind == "explanation")]
         understood = seen.resolved_question
         lines = []
         if understood != seen.question:

@@ -39,15 +39,7 @@ class Conversation:
             answer, stop = seen.answer, seen.stop
             asked_back = stop.text if stop and stop.kind == "ambiguous" else ""
             if seen.task_id not in cleared and (answer or asked_back):
-                exchanges.append(
-                    Exchange(
-                        question=seen.resolved_question,
-                        filters=tuple(seen.filters),
-                        columns=tuple(answer.columns) if answer else (),
-                        sql=answer.code if answer and answer.language == "sql" else "",
-                        asked_back=asked_back,
-                    )
-                )
+                exchanges.append(_exchange(seen, asked_back))
         return tuple(exchanges[-_REMEMBERED:])
 
     @property
@@ -73,6 +65,22 @@ class Conversation:
             return await team.answer(task, team.policies["coordinator"].effort)
         finally:
             team.watcher.close()
+
+
+def _exchange(seen: Overview, asked_back: str) -> Exchange:
+    if not (answer := seen.answer):
+        return Exchange(question=seen.resolved_question, filters=tuple(seen.filters), asked_back=asked_back)
+    return Exchange(
+        question=seen.resolved_question,
+        filters=tuple(seen.filters),
+        columns=tuple(answer.columns),
+        types=tuple(answer.types),
+        sql=answer.code if answer.language == "sql" else "",
+        program=answer.code if answer.language == "python" else "",
+        rows=answer.rows,
+        blob=answer.blob,
+        assumptions=tuple(caveat.text for caveat in seen.caveats if caveat.kind == "assumption"),
+    )
 
 
 @asynccontextmanager

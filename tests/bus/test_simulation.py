@@ -88,7 +88,9 @@ async def test_any_schedule_ends_with_one_verdict_the_same_answer_and_no_call_pa
     for name in ("task_1", "task_2"):
         write_task(tmp_path / "tasks" / name)
     while True:
-        job = asyncio.create_task(run(tmp_path / "tasks", tmp_path / "run", model, resume=True))
+        job = asyncio.create_task(
+            run(tmp_path / "tasks", tmp_path / "run", model, resume=True, effort="high")
+        )
         await asyncio.wait([job])
         if not job.cancelled():
             job.result()

@@ -97,7 +97,7 @@ def test_a_batch_never_asks_back_but_states_its_assumption(invoke):
     with serving(
         Scripted(TEAM, resolver=torn, synthesizer={"ruling": "Net is meant.", "settled": False})
     ) as url:
-        result = invoke("run", "tasks", "--base-url", url, "--runtime", "inline")
+        result = invoke("run", "tasks", "--base-url", url, "--runtime", "inline", "--effort", "high")
     assert "460\n  Assumed: Net is meant." in result.stdout
 
 

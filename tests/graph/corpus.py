@@ -48,7 +48,7 @@ def detouring(seed):
 async def make_runs(folder, count, seed=0):
     for number in range(1, count + 1):
         write_task(folder / "tasks" / f"task_{number}", f"What is the revenue from orders in case {number}?")
-    await run(folder / "tasks", folder / "run", detouring(seed))
+    await run(folder / "tasks", folder / "run", detouring(seed), effort="high")
     return folder / "run"
 
 

@@ -64,7 +64,7 @@ def test_every_analyst_and_worker_is_killed_mid_task_and_comes_back_with_its_mem
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_driver_that_is_ended_resumes_and_repeats_only_the_calls_in_flight(team, run, tmp_path, how):
     gate, model = Gate(), Scripted(TEAM)
-    with serving(Scripted(TEAM, plan_critic=gate)) as url, run(url) as process:
+    with serving(Scripted(TEAM, executor=gate)) as url, run(url) as process:
         gate.wait(process)
         process.send_signal(how)
         assert process.wait(60) == (-9 if how == signal.SIGKILL else 143)
@@ -73,7 +73,7 @@ def test_a_driver_that_is_ended_resumes_and_repeats_only_the_calls_in_flight(tea
         journal.write(b'{"seq":99,"kind":"tu')
     with serving(model) as url, run(url, "--resume") as process:
         assert process.wait(200) == 0
-    assert list(model.prompts) == ["plan_critic", "executor", "result_critic", "reporter"]
+    assert list(model.prompts) == ["executor", "result_critic"]
     assert_undisturbed(Ran(tmp_path / "out"))
 
 

@@ -58,7 +58,7 @@ async def test_in_strict_mode_an_interruption_releases_nothing(where):
 
 async def test_an_outage_stops_the_run_in_a_state_that_can_be_finished(where):
     with pytest.raises(Outage):
-        await run(*where, Scripted(TEAM, planner=Outage("down")))
+        await run(*where, Scripted(TEAM, executor=Outage("down")))
     assert json.loads((where[1] / "summary.json").read_text())["statuses"] == {"suspended": 1}
     model = Scripted(TEAM)
     assert (await run(*where, model, resume=True))["task_1"]["status"] == "approved"
@@ -112,7 +112,7 @@ async def test_a_full_disk_gives_a_clear_error_and_no_corrupt_file(where):
 
     try:
         with pytest.raises(JournalError, match=r"cannot write .*journal\.jsonl: the disk is full"):
-            await run(*where, Scripted(TEAM, planner=fills_up))
+            await run(*where, Scripted(TEAM, executor=fills_up))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (where[1] / "task_1/journal.jsonl").read_bytes().endswith(b"}\n")
@@ -167,7 +167,7 @@ async def test_an_outage_does_not_use_up_the_time_of_a_task(where, monkeypatch):
         return Outage("no answer")
 
     with pytest.raises(Outage):
-        await run(*where, Scripted(TEAM, planner=silent))
+        await run(*where, Scripted(TEAM, executor=silent))
     assert (await run(*where, Scripted(TEAM), resume=True))["task_1"]["status"] == "approved"
 
 

@@ -15,7 +15,7 @@ def recorded(tmp_path_factory):
     write_task(folder / "tasks" / "task_1")
     write_task(folder / "tasks" / "task_2", "What was paid in all?")
     write_task(folder / "tasks" / "task_3", "What is the weather?")
-    asyncio.run(run_team(folder / "tasks", folder / "run", eventful()))
+    asyncio.run(run_team(folder / "tasks", folder / "run", eventful(), effort="high"))
     return folder
 
 

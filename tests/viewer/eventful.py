@@ -72,7 +72,7 @@ def eventful_model():
 
 
 async def eventful_run(out):
-    await run(EXAMPLES, out, eventful_model())
+    await run(EXAMPLES, out, eventful_model(), effort="high")
     return out
 
 

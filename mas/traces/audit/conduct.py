@@ -84,7 +84,7 @@ def unsound_verdict(final: Message) -> str:
     answer = final.payload.get("candidate")
     if status != _STATUS.get(action):
         return f"the decision is to {action}, yet the task is {status}"
-    if bool(answer) != (status in ("approved", "best_effort")):
+    if bool(answer or final.payload.get("explains")) != (status in ("approved", "best_effort")):
         return f"the task is {status}, yet {'an' if answer else 'no'} answer is out"
     if final.sender != "coordinator" and status != "failed":
         return f"the {final.sender} ends the task, not the coordinator"
@@ -92,12 +92,14 @@ def unsound_verdict(final: Message) -> str:
 
 
 def _choice(sent: list[Message]) -> str:
-    """What a turn settled on: a decision, the opinion that it gave, or else whom it asked for what."""
+    """What a turn settled on: a decision, a review, how its attempt ended, or else whom it asked for what."""
     for message in sent:
         payload = message.payload
         if "decision" in payload:
             return str(payload["decision"]["action"])
-        if "opinion" in payload:
+        if "objections" in payload:
+            return "object" if any(objection["blocking"] for objection in payload["objections"]) else "accept"
+        if message.type == "AttemptReport":  # no other analyst's wish is acted on
             return str(payload["opinion"]["wants"])
     return "+".join(sorted({message.type for message in sent if message.receiver != "user"}))
 
