@@ -49,7 +49,7 @@ class Chat:
             self._last = seen
             if self._out:
                 self._save(self._out)
-        return bool(seen.answer)
+        return bool(seen.answer) or seen.status == "approved"  # an explanation has no table
 
     def converse(self, conversation: Conversation) -> bool:
         self._last = conversation.last_answer

@@ -191,7 +191,10 @@ def test_a_broken_house_rule_goes_back_to_the_executor(invoke, tmp_path):
 
 
 def test_empty_text_is_not_null(invoke):
-    model = Scripted(TEAM, executor=submit("SELECT '' AS e, NULL AS n, 'a\"\n,b' AS t FROM orders LIMIT 1"))
+    model = Scripted(
+        TEAM,
+        executor=submit("SELECT '' AS e, NULL AS n, 'a\"\n,b' || left(state, 0) AS t FROM orders LIMIT 1"),
+    )
     result = ask(invoke, model, "What?", "--json", "--out", "a.parquet", "--solo")
     assert json.loads(result.stdout)["rows"] == [["", None, 'a"\n,b']]
     assert pd.read_parquet("a.parquet").e.tolist() == [""]
@@ -200,11 +203,24 @@ def test_empty_text_is_not_null(invoke):
 def test_a_session_reopened_with_another_effort_can_save_its_last_answer_and_passes_the_audit(
     invoke, tmp_path
 ):
-    dates = submit("SELECT 'infinity'::DATE AS until, 12345678901234567.89 AS owed FROM orders LIMIT 1")
+    dates = submit(
+        "SELECT 'infinity'::DATE AS until, 12345678901234567.89 AS owed, state FROM orders LIMIT 1"
+    )
     ask(invoke, Scripted(TEAM, executor=dates), "Until?", "--session", "s")
     ask(invoke, Scripted(TEAM), "--session", "s", "--effort", "low", input="/save a.xlsx\nAnd revenue?")
     assert [cell.value for cell in openpyxl.load_workbook("a.xlsx").active[2]] == [
         "infinity",
         "12345678901234567.89",
+        "paid",
     ]
     assert invoke("audit", "runs/s").exit_code == 0
+
+
+def test_an_explanation_is_printed_and_counts_as_an_answer(invoke):
+    ask(invoke, Scripted(TEAM), "Revenue?", "--session", "s")
+    explains = Scripted(
+        resolver={"restated": "How?", "explain": True}, reporter={"summary": "I added to {revenue}."}
+    )
+    result = ask(invoke, explains, "Explain how you got that", "--session", "s")
+    assert (result.exit_code, result.stdout.strip()) == (0, "I added to 460.")
+    assert invoke("replay", "runs/s").exit_code == 0

@@ -100,7 +100,10 @@ def test_a_run_rides_out_a_faulty_server(invoke, tmp_path, monkeypatch):
     ]
     schedule = itertools.chain.from_iterable((fault, None) for fault in faults)
     with serving(Scripted(TEAM), lambda: next(schedule, None)) as url:
-        assert invoke("run", "tasks", "--out", "out", "--base-url", url, *INLINE).exit_code == 0
+        assert (
+            invoke("run", "tasks", "--out", "out", "--base-url", url, "--effort", "high", *INLINE).exit_code
+            == 0
+        )
     assert next(schedule, "used up") == "used up"
     assert (Ran(tmp_path / "out").status, Ran(tmp_path / "out").prediction) == (
         "approved",

@@ -38,7 +38,7 @@ async def test_an_interrupted_task_leaves_its_best_candidate_and_resumes_without
     model = Scripted(TEAM)
     await run(*where, model, resume=True)
     assert ran.status == "approved"
-    assert model.prompts.keys() == {"result_critic", "reporter"}
+    assert model.prompts.keys() == {"result_critic"}
 
 
 async def test_a_provisional_prediction_goes_when_the_resumed_task_is_rejected(where):

@@ -33,7 +33,7 @@ def fork(run, tasks, tmp_path):
 async def test_a_fork_pays_only_for_what_follows_and_records_its_parent(run, fork):
     parent, model = Ran(run), Scripted(TEAM, executor=submit(COUNT))
     forked = await fork(parent.messages("Retry")[0]["id"][:8], model)
-    assert set(model.prompts) == {"executor", "result_critic", "reporter"}
+    assert set(model.prompts) == {"executor", "result_critic", "hypothesis", "coordinator", "reporter"}
     assert (parent.prediction, forked.prediction) == (["revenue", "460"], ["n", "4"])
     digest = RunFolder(run).records()[-1].hash
     assert forked.records[0]["parent"] == {
@@ -78,9 +78,9 @@ async def test_forks_of_forks_replay_each_part_under_its_own_policies(fork):
     )
     model = Scripted(TEAM)
     await fork("Submission", model, parent=twice.run, out="later", effort="high")
-    assert {"hypothesis", "verifier"} <= set(model.prompts)
+    assert {"hypothesis", "result_critic"} <= set(model.prompts)
     earlier = await fork("Briefing", Scripted(TEAM), parent=twice.run, out="earlier")
-    assert earlier.trace["effort"] == "standard"
+    assert earlier.trace["effort"] == "high"
 
 
 async def test_a_fork_inherits_the_team_but_not_leave_to_run_python_unconfined(tmp_path, fork):
@@ -142,6 +142,6 @@ async def test_the_command_compares_the_fork_with_its_parent(run, tasks, tmp_pat
         options = ["--at", "assignment", "--data", tasks, "--out", tmp_path / "fork", "--effort", "low"]
         process = await command("fork", run, "2", *options, "--base-url", f"{server.origin}/v1")
     assert process.code == 0, process.stderr
-    assert "The parent is approved, with the same result.\nModel calls: 5 inherited, 2 new." in process.stdout
+    assert "The parent is approved, with the same result.\nModel calls: 8 inherited, 2 new." in process.stdout
     assert "The run used the model scripted; the fork goes on with m." in process.stderr
     assert mas("fork", run, "2", *options, "--set", "plan").exit_code == 2

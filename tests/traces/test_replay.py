@@ -183,7 +183,7 @@ def forge_the_answer(run, *, rows_too):
     def edit(records):
         text = json.dumps(records).replace(old, new)
         if rows_too:
-            text = text.replace('"460"', '"999"').replace(r"\n460", r"\n999")
+            text = text.replace('"460"', '"999"').replace(r"\n460", r"\n999").replace("1. 460", "1. 999")
         records[:] = json.loads(text)
         for call in (record for record in records if record.get("tool")):
             call["key"] = current_key(from_json(call))

@@ -12,7 +12,7 @@ async def test_keys_and_passwords_reach_no_file_log_or_export_even_when_the_serv
     task, out = write_task(tmp_path / "tasks" / "task_1"), tmp_path / "out"
 
     def answer(request):
-        if "You are the resolver" in json.dumps(request.body):
+        if "You are the result critic" in json.dumps(request.body):
             echo = f"{request.headers['authorization']} {request.query} {KEY} {PASSWORD}"
             return fails(400, f"Refused by the content filter: {echo}", code="content_filter")
         return says(json.dumps(submit(RIGHT)))
