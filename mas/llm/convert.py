@@ -23,6 +23,18 @@ ROWS_AT_ONCE = 64
 
 _ELEMENTS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
+# SmolLM3's chat template offers tools but leaves the model's calls out of the history. llama.cpp learns how
+# to read a call from how the template writes one, so without this it has no native tool calls.
+_SETS_CONTENT = '{%- set content = message.content if message.content is string else "" -%}'
+_ADDS_CALLS = r"""
+{%- set said = namespace(text=content) -%}
+{%- for call in message.tool_calls or [] -%}
+  {%- set given = call.function.arguments -%}
+  {%- set said.text = said.text ~ '\n<tool_call>\n{"name": "' ~ call.function.name ~ '", "arguments": '
+      ~ (given if given is string else given | tojson) ~ '}\n</tool_call>' -%}
+{%- endfor -%}
+{%- set content = said.text -%}"""
+
 
 @dataclass(frozen=True)
 class _Family:
@@ -190,4 +202,7 @@ def _describe_tokenizer(
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_add_bos_token(False)
-    gguf.SpecialVocab(folder, load_merges=True, special_token_types=()).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True, special_token_types=())
+    if isinstance(special.chat_template, str) and "tool_calls" not in special.chat_template:
+        special.chat_template = special.chat_template.replace(_SETS_CONTENT, _SETS_CONTENT + _ADDS_CALLS)
+    special.add_to_gguf(writer, quiet=True)

@@ -17,6 +17,7 @@ from mas.llm.convert import convert
 from mas.llm.embedded import embedded_model
 from mas.llm.errors import Overflow
 from mas.llm.gateway import Gateway
+from mas.tools.model import Chat, Prompt, ToolSpec
 from tests.llm.checkpoint import checkpoint
 from tests.llm.fake_server import prompt
 
@@ -145,3 +146,31 @@ async def test_a_real_model_answers_obeys_seeds_grammars_and_schemas_and_reuses_
         assert tokens_reused(settings, f"{rivers}Why?") < 50
         assert tokens_reused(settings, f"{orders}And the smallest?") > 200
     assert not server.is_running()
+
+
+@pytest.mark.slow
+async def test_a_real_model_makes_a_native_tool_call_and_reads_its_result():
+    def tool(name, description, field):
+        parameters = {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]}
+        return ToolSpec(name=name, description=description, parameters=parameters)
+
+    tools = (tool("look_up", "Find a town's postcode.", "town"), tool("answer", "Tell the user.", "text"))
+    chat = [
+        Chat(role="system", content="Look it up, then answer."),
+        Chat(role="user", content="What is the postcode of Lund?"),
+    ]
+    with serve("HuggingFaceTB/SmolLM3-3B", tool_calls="native") as settings:
+        async with connected(settings) as gateway:
+
+            async def step():
+                asked = Prompt(messages=tuple(chat), tools=tools, temperature=0, max_tokens=80)
+                said = await gateway.complete(asked, seconds=1800)
+                assert said.calls, said.text
+                return said.calls[0]
+
+            first = await step()
+            assert (first.name, json.loads(first.arguments)) == ("look_up", {"town": "Lund"})
+            chat.append(Chat(role="assistant", content="", calls=(first,)))
+            chat.append(Chat(role="tool", call_id=first.id, content="73519"))
+            second = await step()
+            assert (second.name, "73519" in second.arguments) == ("answer", True)

@@ -32,7 +32,8 @@ def unknown_table(probe: Probe, script: Script, node: exp.Table) -> Fix:
     nearest = sorted(names, key=lambda name: -_likeness(written, name))[:_LISTED]
     advice = f"{'Tables' if len(names) <= _LISTED else 'Nearest tables'}: {', '.join(map(spell, nearest))}."
     if places := [place for place in _places(probe) if _key(place.column.name) == _key(written)]:
-        advice = f"It is a column: {', '.join(map(str, places[:3]))}. {advice}"
+        columns = ", ".join(map(str, places[:3]))
+        advice = f"It is a column: {columns}. Use that, and take {written} out of FROM and JOIN. {advice}"
     return Fix(advice)
 
 
