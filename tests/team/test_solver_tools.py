@@ -8,7 +8,7 @@ import pytest
 from mas.agents.executor.prompt import history
 from mas.data.sandbox import unavailable
 from mas.tools.model import Chat, Completion, Prompt, ToolCall
-from tests.scripted import RIGHT, TEAM, Scripted, solve, submit, text_of
+from tests.scripted import AGREE, RIGHT, TEAM, Always, Scripted, in_turn, objection, solve, submit, text_of
 
 PAID = {"action": "save", "name": "paid", "code": "FROM orders WHERE state = 'paid'"}
 FROM_PAID = "SELECT sum(amount) AS revenue FROM paid"
@@ -108,6 +108,14 @@ async def test_a_submission_carries_probes_assumptions_and_readings_but_no_thoug
         ("data", "1 test order"),
     ]
     assert "MY THOUGHT" not in json.dumps([work, report])
+
+
+async def test_the_answer_to_an_objection_goes_with_the_next_submission(tmp_path):
+    critic = [objection("Open orders are missing."), Always(AGREE)]
+    solver = in_turn(submit(RIGHT), submit(RIGHT, reply="The rules count paid orders only."))
+    ran = await solve(tmp_path, Scripted(TEAM, executor=solver, result_critic=critic))
+    replies = [report["payload"]["reply"] for report in ran.messages("AttemptReport")]
+    assert "The rules count paid orders only." in replies
 
 
 async def test_a_small_result_and_a_long_cell_are_shown_whole(tmp_path):

@@ -20,6 +20,8 @@ def folder(tmp_path_factory):
     book = openpyxl.Workbook()
     for row in (["item", "count"], ["nail", "n/a"]):
         book.active.append(row)
+    stray = book.create_sheet("stray")
+    stray["A1"] = stray["CL1048576"] = 1
     book.save(folder / "stock.xlsx")
     return folder
 
@@ -47,6 +49,10 @@ def look(context, name, start=1, **terms):
 )
 def test_lines_and_cells_are_shown_as_they_were_saved(folder, name, start, lines):
     assert look(folder, name, start)[:2] == lines
+
+
+def test_a_sheet_that_is_too_sparse_to_load_is_not_opened_either(folder):
+    assert look(folder, "stock") == ["Sheet Sheet", "1: item | count", "2: nail | n/a"]
 
 
 def test_only_the_file_of_a_table_can_be_named(folder):

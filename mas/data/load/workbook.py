@@ -42,6 +42,23 @@ def read(store: Store, path: Path) -> None:
         add_tables(store, page, label)
 
 
+def raw_sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
+    """Each sheet that `read` would open, with its cells as they are. Raises CalamineError."""
+    surveyed = _surveyed(path)
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        for about in book.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet and not _too_sparse(surveyed.get(about.name, Markup())):
+                sheet = book.get_sheet_by_name(about.name)
+                if sheet.start:
+                    margin = [""] * sheet.start[1]
+                    yield about.name, ([*margin, *map(str, row)] for row in sheet.iter_rows())
+
+
+def _too_sparse(markup: Markup) -> bool:
+    """The reader takes memory for every cell of the rectangle in use, empty or not."""
+    return markup.last_row * markup.width > max(limits.SPARSE_CELLS, 50 * markup.cells)
+
+
 def _surveyed(path: Path) -> dict[str, Markup]:
     if not zipfile.is_zipfile(path):
         return {}
@@ -69,8 +86,7 @@ def _pages(store: Store, path: Path, surveyed: dict[str, Markup]) -> list[tuple[
             if about.typ != SheetTypeEnum.WorkSheet:
                 continue
             markup = surveyed.get(about.name, Markup())
-            # The reader takes memory for every cell of the rectangle in use, empty or not.
-            if markup.last_row * markup.width > max(limits.SPARSE_CELLS, 50 * markup.cells):
+            if _too_sparse(markup):
                 refused.append(
                     f'sheet "{about.name}" has only {markup.cells:,} cells, but they reach as far as column '
                     f"{column_letters(markup.width - 1)} and row {markup.last_row}; delete the stray ones"

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError
 
+from mas.data.load import workbook
 from mas.data.load.formats import format_of
 from mas.encoding import detect
 from mas.errors import DataError
@@ -53,10 +54,6 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def _sheets(path: Path, start: int) -> Iterator[str]:
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet:
-                sheet = book.get_sheet_by_name(about.name)
-                rows = sheet.iter_rows() if sheet.start else ()
-                yield f"Sheet {about.name}"
-                yield from _excerpt((" | ".join(map(str, row)).rstrip(" |") for row in rows), start)
+    for name, rows in workbook.raw_sheets(path):
+        yield f"Sheet {name}"
+        yield from _excerpt((" | ".join(row).rstrip(" |") for row in rows), start)
