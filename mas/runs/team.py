@@ -81,12 +81,16 @@ async def connected_model(settings: Settings, watcher: Watcher) -> AsyncIterator
             server = embedded_model(endpoint, notify=watcher.notice, confirm=watcher.confirm)
             with interruptible():
                 endpoint = cleanup.enter_context(server)
-        if not settings.model.base_url and endpoint.name:  # nobody bills for the embedded model
+        embedded = not settings.model.base_url
+        if embedded and endpoint.name:  # nobody bills for the embedded model
             free = {endpoint.name: Price(input=0, output=0)}
             endpoint = endpoint.model_copy(update={"prices": free | endpoint.prices})
+        if embedded and endpoint.tool_calls == "auto":
+            # The JSON form is shorter than the tools' schemas, and a processor is slow to read a prompt.
+            endpoint = endpoint.model_copy(update={"tool_calls": "json"})
         gateway = await Gateway.connect(endpoint)
         cleanup.push_async_callback(gateway.close)
-        gateway.traits = gateway.traits.model_copy(update={"embedded": not settings.model.base_url})
+        gateway.traits = gateway.traits.model_copy(update={"embedded": embedded})
         if settings.limits.run_cost:
             for analyst in (AnalystSettings(), *settings.analysts.values()):
                 gateway.prices.require(analyst.model or gateway.traits.name)

@@ -84,6 +84,9 @@ def without_tools(prompt: Prompt) -> Prompt:
         messages.append(plain)
     # The first user message ends the part that stays the same from step to step.
     first = next(index for index, chat in enumerate(messages) if chat.role == "user")
+    if prompt.effort == "low":
+        # No other analyst is asked, so the prefix worth caching is the one that all questions share.
+        first = 0
     content = f"{messages[first].content}\n\n## {REPLY_TITLE}\n{_describe_tools(prompt.tools)}"
     messages[first] = messages[first].model_copy(update={"content": content})
     changes = {"messages": tuple(messages), "tools": (), "reply_schema": _calls_schema(prompt.tools)}

@@ -159,7 +159,7 @@ async def test_a_real_model_makes_a_native_tool_call_and_reads_its_result():
         Chat(role="system", content="Look it up, then answer."),
         Chat(role="user", content="What is the postcode of Lund?"),
     ]
-    with serve("HuggingFaceTB/SmolLM3-3B", tool_calls="native") as settings:
+    with serve("HuggingFaceTB/SmolLM3-3B") as settings:
         async with connected(settings) as gateway:
 
             async def step():

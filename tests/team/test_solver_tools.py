@@ -162,7 +162,8 @@ async def test_a_failing_query_is_known_by_its_code_and_its_last_error_is_report
     model = Scripted(executor=replies)
     ran = await solve(tmp_path, model, solo=True, effort="low")
     prompts = model.prompts["executor"]
-    assert "failed before" in text_of(prompts[2])
+    assert ["FROM orders" in text_of(prompt) for prompt in prompts] == [False, True, False, False]
+    assert text_of(prompts[3]).count('"nonsense" not found') == 1
     assert [prompt.temperature for prompt in prompts] == [0, 0, 0.8, 0.8]
     assert prompts[2].seed != prompts[3].seed
     assert "kept repeating" in ran.trace["reason"]

@@ -94,18 +94,23 @@ class Executor(Agent):
     async def _choose(self, attempt: Attempt) -> None:
         """Ask the model for its next calls. Raises ToolFailure."""
         work, assignment = attempt.work, attempt.assignment
+        stuck = bool(work.repeats) or work.same_error
+        if work.same_error:
+            # A mid-sized model copies its own failing query for as long as it can see it.
+            work.drop_failed_steps()
+            work.tell(f"Your queries kept failing with this error. Write a new one.\n{work.error}")
         if hint := prompt.next_step(work, assignment.brief.question):
             work.hint(hint)
         choice = await choose(
             attempt.turn,
             self.policy,
             prompt.job(self.policy.effort, assignment.brief),
-            prompt.sections(assignment, cited=self.policy.deliberates),
+            prompt.sections(assignment, alone=not self.policy.deliberates),
             [tool for tool in TOOLS if tool.is_open(self.policy, assignment.brief)],
             history=prompt.history(work.chat, self.policy.model.window // 3),
             # A model that is stuck gives the same reply for as long as it is asked for its likeliest one.
-            temperature=0.8 if work.repeats else 0.6 if assignment.attempt > 1 else 0,
-            seed=assignment.attempt + 100 * work.repeats,
+            temperature=0.8 if stuck else 0.6 if assignment.attempt > 1 else 0,
+            seed=assignment.attempt + 100 * len(work.sent) if stuck else assignment.attempt,
         )
         keys = [call.key for call in choice.calls.values()]
         work.repeats = work.repeats + 1 if set(keys) <= set(work.sent) else 0
@@ -193,6 +198,7 @@ async def _run_next(attempt: Attempt) -> Outcome:
     try:
         return await _BY_ACTION[call.name].model_validate_json(call.arguments).run(attempt)
     except Refused as refusal:
+        attempt.work.failed.append(call.id)
         return str(refusal)
 
 

@@ -89,12 +89,9 @@ class Attempt:
             else:
                 result = await self.turn.use(query.model_copy(update={"mend": mend, "saved": saved}))
         except ToolFailure as failure:
-            again = code.key in work.failed
-            work.error = failure.message
-            work.failed.append(code.key)
-            advice = "\nThis very code failed before. Do not send it again: change what the error names."
-            raise Refused(f"Error: {failure.message}{advice if again else ''}") from None
-        work.error = ""
+            work.error, work.same_error = failure.message, failure.message == work.error
+            raise Refused(f"Error: {failure.message}") from None
+        work.error, work.same_error = "", False
         if result.columns:
             work.last = code
         return result

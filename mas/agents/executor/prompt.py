@@ -39,13 +39,14 @@ def job(effort: Effort, brief: Brief) -> str:
     return "\n".join(lines)
 
 
-def sections(assignment: Assignment, *, cited: bool) -> list[Section]:
+def sections(assignment: Assignment, *, alone: bool) -> list[Section]:
+    """`alone` says that no other analyst sends the model this evidence."""
     brief = assignment.brief
     unaided = assignment.unaided
     *evidence, question = brief_sections(brief, reading=not unaided)
-    if not cited:
+    if alone:
         # A mid-sized model takes the label of a finding, such as [J1], for a table.
-        evidence = [section._replace(text=_LABEL.sub("", section.text)) for section in evidence]
+        evidence = [section._replace(text=_LABEL.sub("", section.text), shared=False) for section in evidence]
     more = f"{brief.more_rules} more passages can be searched with the rules action."
     plan = "" if unaided else show_plan(assignment.plan)
     return [

@@ -36,10 +36,12 @@ class Work(BaseModel):
     """The latest code that gave a table."""
     error: Cells[str] = ""
     """Of the latest code, if it failed."""
+    same_error: bool = False
+    """The code before it failed with that error too."""
     sent: list[str] = []
     """The keys of the calls so far."""
     failed: list[str] = []
-    """The keys of code that failed."""
+    """The ids of the calls that were refused."""
     mended: list[str] = []
     """The keys of code whose repairs the model has seen."""
     held: list[str] = []
@@ -51,9 +53,17 @@ class Work(BaseModel):
         """Give the first pending call its result."""
         self.chat.append(tool_result(self.pending.pop(0).id, text))
 
+    def drop_failed_steps(self) -> None:
+        """Take out of the chat the latest replies of which no call worked, with their results."""
+        starts = [index for index, chat in enumerate(self.chat) if chat.calls]
+        while starts and all(call.id in self.failed for call in self.chat[starts[-1]].calls):
+            del self.chat[starts.pop() :]
+        self.failed, self.same_error = [], False
+
     def hint(self, text: str) -> None:
         """On the latest result, since some servers drop a model's reasoning at each message from the user."""
         self.chat[-1] = self.chat[-1].model_copy(update={"content": f"{self.chat[-1].content}\n{text}"})
 
     def tell(self, text: str) -> None:
-        self.chat.append(Chat(role="user", content=text))
+        if not (self.chat and self.chat[-1].role == "user" and self.chat[-1].content.startswith(text)):
+            self.chat.append(Chat(role="user", content=text))
