@@ -108,7 +108,7 @@ class Answer:
                 parts.append(f"<p>{table.rows:,} found, showing {len(rows)}</p>")
             parts.append(f"<details><summary>How</summary><pre>{html.escape(table.code)}</pre></details>")
         parts += [f"<p>Caveat: {html.escape(caveat['text'])}</p>" for caveat in self.caveats]
-        parts += [f"<p>Doubt: {html.escape(doubt)}</p>" for doubt in self.doubts]
+        parts += [f"<p>Doubt: {html.escape(doubt)}</p>" for doubt in self.doubts if not self.caveats]
         # The classes keep Jupyter from reading dollar signs in a cell as mathematics.
         body = f"{''.join(parts)}<p><b>{html.escape(self.status)}</b>{trust}</p>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 from mas.agents.base import Policy, Turn
@@ -85,9 +86,17 @@ async def run_rival(turn: Turn, sql: str, work: p.Submission) -> Result | None:
 
 
 async def reading_caveats(turn: Turn, by: Role, queries: dict[str, str], work: p.Submission) -> list[Caveat]:
-    """Runs the query for each condition, and keeps those that change the answer."""
-    results = await turn.together(run_rival(turn, sql, work) for sql in queries.values())
-    found = (reading_caveat(by, *pair, work) for pair in zip(queries, results, strict=True))
+    """Runs the query for each condition, and keeps those that change the answer or could not be run."""
+
+    async def measured(condition: str, sql: str) -> Caveat | None:
+        if sql.strip():
+            with suppress(ToolFailure):
+                result = await turn.use(guarded(sql, work.brief, work.plan))
+                return reading_caveat(by, condition, result if result.sources else None, work)
+        text = f"The answer may differ {condition}, which could not be computed."
+        return Caveat(kind="reading", text=text, by=by, condition=condition)
+
+    found = await turn.together(measured(*reading) for reading in queries.items())
     return [caveat for caveat in found if caveat]
 
 
@@ -109,10 +118,11 @@ def condition_of(reading: str) -> str:
 
 def rival_objection(caveat: Caveat, evidence: str = "") -> Objection:
     """With evidence that the reading is the better one, it sends the result back."""
+    changes = "changes" if caveat.result else "may change"
     return Objection(
         by=caveat.by,
         topic="reading",
-        summary=f"Another reading changes the answer: {caveat.condition}.",
+        summary=f"Another reading {changes} the answer: {caveat.condition}.",
         evidence=evidence,
         blocking=bool(evidence),
     )

@@ -179,7 +179,7 @@ def _question_slice(catalog: Catalog, errand: Errand, *, first: bool) -> p.Quest
     lines = take((clip(outline(index.tables[name]), 600) for name in index.ranked()), 700)
     lines += take((f"document: {document.source}" for document in catalog.documents if first), 200)
     earlier = tuple(
-        exchange.model_copy(update={"sql": "", "program": "", "assumptions": ()})
+        exchange.model_copy(update={"sql": "", "program": "", "assumptions": (), "alternatives": ()})
         for exchange in errand.asked.earlier
     )
     return p.QuestionSlice(question=errand.question, outline=tuple(lines), first=first, earlier=earlier)

@@ -15,7 +15,8 @@ from mas.tools.model import Chat
 
 JUDGED = Slot("judged", dict[str, p.Review])
 JOB = f"""Judge whether the result answers the question, and name the question's other fair readings. \
-{STANDARD} A choice that the question leaves open is no fault, but a reading."""
+{STANDARD} A choice that the question leaves open is no fault, but a reading, \
+and so is the other side of an assumption."""
 _MOST = 3
 """Of readings, and of queries in one look at the data."""
 _NO_MORE_LOOKS = "Now judge. No more queries can be run first."
@@ -31,7 +32,8 @@ class OtherReading(Reply):
 class ResultCritique(Critique):
     readings: tuple[OtherReading, ...] = ()
     """up to 3 that a careful person could have meant and that no rule excludes: which rows count, which
-    column or unit, what a repeated or missing value means. Code runs them for the user; often none"""
+    table, column, unit or denominator, what a repeated or missing value means. Code runs them for the user;
+    often none"""
     check_sql: str = ""
     """if you object or are unsure, your own best query for the whole answer; else empty.
     Code runs it. If it gives the solver's result, your objections are dropped"""

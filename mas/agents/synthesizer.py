@@ -102,10 +102,11 @@ class Synthesizer(Agent):
             documents=tuple(take(map(one_line, documents.files), 300)) if documents else (),
             pictures=roster.pictures,
             gaps=documents.gaps if documents else (),
+            pick=roster.previous.pick if roster.previous else None,
         )
-        stop = _refusal(reading, schema) if roster.interactive else None
+        stop = _refusal(reading, schema) if roster.interactive and not brief.pick else None
         reply = None
-        if disagreements and self.policy.consults(conflict=bool(serious)) and not stop:
+        if disagreements and self.policy.consults(conflict=bool(serious)) and not (stop or brief.pick):
             sections = [
                 *brief_sections(brief),
                 Section("In dispute", bullets(d.detail for d in disagreements)),
@@ -131,7 +132,7 @@ class Synthesizer(Agent):
             disagreements=tuple(disagreements),
         )
         turn.send(understanding, causes=causes)
-        if self.policy.plans_first and not stop:
+        if self.policy.plans_first and not (stop or brief.pick):
             turn.send(p.Briefing(brief=brief), causes=causes)
 
     async def _earlier(self, turn: Turn) -> list[Finding]:
@@ -141,6 +142,10 @@ class Synthesizer(Agent):
             return []
         rows = await turn.use(ReadRows(blob=last.blob, limit=model.scaled(_EARLIER_ROWS)))
         text = show_rows(last.columns, rows, last.rows, min(model.window // 10, model.scaled(1200)))
+        text += "".join(
+            f"\nIts alternative [{n}] is the answer {one_line(condition)}."
+            for n, condition in enumerate(last.alternatives, 1)
+        )
         return [Finding(id="E1", kind="earlier", by=self.role, text=text)]
 
 
@@ -201,13 +206,15 @@ def _findings(
             [*schema.remarks, *([f"Not found: {schema.missing}"] if schema.missing else [])],
         ),
     ]
+    about = {one_line(notice.line): notice.tables for notice in roster.notices}
     counts: Counter[str] = Counter()
     findings = []
     for kind, by, texts in groups:
         letter = _LETTERS[kind]
         for text in texts:
             counts[letter] += 1
-            findings.append(Finding(id=f"{letter}{counts[letter]}", kind=kind, by=by, text=text))
+            name = f"{letter}{counts[letter]}"
+            findings.append(Finding(id=name, kind=kind, by=by, text=text, tables=about.get(text, ())))
     return tuple(findings)
 
 

@@ -38,7 +38,7 @@ def command(
     from mas.cli.stopping import Stopped, run_until_stopped
     from mas.errors import DataError
     from mas.runs.conversation import open_conversation
-    from mas.runs.folder import new_run_path
+    from mas.runs.folder import RunFolder, new_run_path
     from mas.runs.tasks import checked_question
 
     if session is not None and not re.fullmatch(r"\w[\w.-]{0,80}", session):
@@ -50,7 +50,7 @@ def command(
     settings, folder = settings_from(flags), Path("runs") / session if session else new_run_path()
     progress, cleanup = Progress(), AsyncExitStack()
     with asyncio.Runner() as runner:
-        chat = Chat(runner, folder, path, as_json=as_json, out=out)
+        chat = Chat(runner, folder, path, as_json=as_json, out=out, goes_on=bool(session or not question))
         try:
             opening = open_conversation(path, folder, settings, watcher=progress)
             conversation = run_until_stopped(cleanup.enter_async_context(opening), runner)
@@ -59,6 +59,6 @@ def command(
             raise click.exceptions.Exit(stop.exit_code) from None
         finally:
             runner.run(cleanup.aclose())
-    progress.notice(f"The run is in {folder}")
+    progress.notice(f"The run is in {folder}\nDigest: {RunFolder(folder).records()[-1].hash}")
     if not answered:
         raise click.exceptions.Exit(1)

@@ -72,15 +72,24 @@ def _criteria(report: Audit) -> Iterator[str]:
 def _analysts(report: Audit) -> Iterator[str]:
     from mas.cli.answers import table_lines
 
-    yield click.style("Analysts, in tasks", bold=True)
+    yield click.style("What each analyst cost, and in how many tasks it counted", bold=True)
+    total = max(1, sum(analyst.usage.tokens for analyst in report.analysts.values()))
+    head = ["analyst", "turns", "calls", "tokens", "share", "ran", "consumed", "changed", "caveats"]
     rows = [
-        [role, *map(str, (analyst.turns, analyst.ran, len(analyst.consumed), len(analyst.changed)))]
-        for role, analyst in report.analysts.items()
+        [
+            role,
+            *(f"{count:,}" for count in (a.turns, a.usage.model_calls, a.usage.tokens)),
+            f"{a.usage.tokens / total:.0%}",
+            *(f"{count:,}" for count in (a.ran, len(a.consumed), len(a.changed), a.caveats)),
+        ]
+        for role, a in report.analysts.items()
     ]
-    lines = table_lines([["analyst", "turns", "ran in", "consumed in", "changed the outcome in"], *rows])
+    lines = table_lines([head, *rows], right=range(1, len(head)))
     examples = ["", "", *(_cited(a.changed[0]) if a.changed else "" for a in report.analysts.values())]
     for line, example in zip(lines, examples, strict=True):
         yield line + (click.style(f"  {example}", dim=True) if example else "")
+    escalations = ", ".join(f"{kind} {count:,}" for kind, count in report.escalations.items())
+    yield plain(f"Evidence that called for more work: {escalations or 'none'}")
 
 
 def _verdicts(report: Audit) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from mas.api import answer_of
-from mas.cli.answers import answer_lines, status_line
+from mas.cli.answers import caveat_lines, code_lines, result_lines, status_line, wrapped
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
 from mas.errors import ConfigError, DataError, MasError
@@ -25,19 +25,22 @@ _SHOWN = 50
 _JSON_ROWS = 1000
 _HELP = """/filters    show the active filters
 /clear      drop them, and start a new subject
+/use N      answer the last question by its alternative [N]
 /save FILE  write the last answer's whole table as .csv, .parquet or .xlsx
 /quit       leave, as Ctrl-D does; Ctrl-C stops a question"""
 
 
 class Chat:
     def __init__(
-        self, runner: asyncio.Runner, run: Path, data: str, *, as_json: bool, out: Path | None
+        self, runner: asyncio.Runner, run: Path, data: str, *, as_json: bool, out: Path | None, goes_on: bool
     ) -> None:
+        """`goes_on` says whether another question can follow."""
         self._runner = runner
         self._run = run
         self._data = data
         self._as_json = as_json
         self._out = out
+        self._goes_on = goes_on
         self._last: Overview | None = None
         if out:
             self._check(out)
@@ -91,7 +94,7 @@ class Chat:
                 _tell("Cleared.")
             case ["/save", file]:
                 self._save(Path(file).expanduser())
-            case [word, *_] if word.startswith("/"):
+            case [word, *_] if word.startswith("/") and word != "/use":
                 _tell(_HELP)
             case [_, *_]:
                 self.answer(conversation, line)
@@ -116,14 +119,14 @@ class Chat:
         lines = []
         if understood != seen.question:
             lines.append(click.style(f"Read as: {plain(understood)}", dim=True))
-        lines += answer_lines(seen, Blobs(self._run), _SHOWN, chart=sys.stdout.isatty())
         if seen.answer:
-            lines += [
-                "",
-                plain(seen.final_summary),
-                "",
-                click.style(plain(seen.answer.code, lines=True), dim=True),
-            ]
+            lines += result_lines(seen.answer, Blobs(self._run), _SHOWN, chart=sys.stdout.isatty())
+            lines += ["", *wrapped(seen.final_summary)]
+        lines += caveat_lines(seen, numbered=self._goes_on)
+        if seen.alternatives and self._goes_on:
+            lines.append(click.style("To take one of these answers, type /use and its number.", dim=True))
+        if seen.answer:
+            lines += ["", *(click.style(line, dim=True) for line in code_lines(seen.answer))]
         if seen.filters:
             lines.append(f"Filters: {plain('; '.join(seen.filters))}")
         return [*lines, status_line(seen)]

@@ -60,6 +60,10 @@ def filled(prose: str, columns: Sequence[str], types: Sequence[str], rows: Seque
     return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces)
 
 
+def is_numeric(kind: str) -> bool:
+    return bool(re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL", kind))
+
+
 def shown(cell: str | None, kind: str, style: str = "", *, places: int = 0) -> str:
     """A cell for a reader: thousands are set apart, and a fraction keeps three or four digits.
 
@@ -67,7 +71,7 @@ def shown(cell: str | None, kind: str, style: str = "", *, places: int = 0) -> s
     """
     if cell is None:
         return "none"
-    if not re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL", kind):
+    if not is_numeric(kind):
         return cell.removesuffix(" 00:00:00") if kind.startswith("TIMESTAMP") else cell
     try:
         number = Decimal(cell)

@@ -43,6 +43,18 @@ class Reading(Value):
     rival_readings: tuple[str, ...] = ()
 
 
+class Pick(Value):
+    """The alternative of an answer that the person chose in its place."""
+
+    language: Literal["sql", "python"]
+    code: str
+    condition: str
+    assumptions: tuple[str, ...] = ()
+    """Those of the answer that it replaces."""
+    replaces: str = ""
+    """That answer's query."""
+
+
 class Exchange(Value):
     """An earlier turn of a conversation."""
 
@@ -59,6 +71,10 @@ class Exchange(Value):
     blob: str = ""
     """The rows of the answer, if there was one."""
     assumptions: tuple[str, ...] = ()
+    alternatives: tuple[str, ...] = ()
+    """When each holds, in the order in which the person saw them."""
+    pick: Pick | None = None
+    """Set only for the task that is to release it."""
 
 
 class Stop(Value):
@@ -115,6 +131,8 @@ class Finding(Value):
     ]
     by: Role
     text: Cells[str]
+    tables: tuple[str, ...] = ()
+    """Of a notice, the tables that it bears on. Without any, it may bear on all."""
 
 
 class Brief(Value):
@@ -133,6 +151,7 @@ class Brief(Value):
     pictures: bool = False
     """A table points to images, and there is an analyst to look at them."""
     gaps: tuple[Gap, ...] = ()
+    pick: Pick | None = None
 
     def gaps_under(self, tables: Collection[str]) -> list[Gap]:
         """Those that bear on a result drawn from `tables`, the worst first."""

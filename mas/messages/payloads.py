@@ -301,6 +301,8 @@ class Submission(Payload):
     claimed_confidence: float
     probes: tuple[Probe, ...] = ()
     readings: tuple[RivalReading, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    """They are part of the answer, unlike the solver's reasoning."""
 
 
 class AttemptReport(Payload):

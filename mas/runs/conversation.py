@@ -1,6 +1,7 @@
 """A conversation: a run whose tasks are a person's questions, each told of those before it."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from itertools import count
@@ -12,7 +13,7 @@ from mas.data.service.access import Access
 from mas.errors import ConfigError
 from mas.journal.records import Asked, Cleared, ConversationOpened
 from mas.messages.base import digest
-from mas.messages.findings import Exchange
+from mas.messages.findings import Exchange, Pick
 from mas.runs.batch import open_run
 from mas.runs.folder import RunFolder, starts_of
 from mas.runs.tasks import Task, checked_question, locate
@@ -56,15 +57,37 @@ class Conversation:
         self._team.journal.sync()
 
     async def ask(self, question: str) -> Overview:
-        team, question = self._team, checked_question(question)
+        """`/use N` asks for the last answer's Nth alternative in its place."""
+        team, question, earlier = self._team, checked_question(question), self.earlier
+        if command := re.fullmatch(r"/use\b\s*\[?(.*?)\]?", question.strip()):
+            question, earlier = self._picking(command[1])
         name = next(name for n in count(1) if not (team.folder.path / (name := f"task_{n}")).exists())
-        task = Task(name, question, self._context, whole=False, interactive=True, earlier=self.earlier)
+        task = Task(name, question, self._context, whole=False, interactive=True, earlier=earlier)
         team.journal.append(Asked(tasks=[name]))
         team.watcher.begin(1)
         try:
             return await team.answer(task, team.policies["coordinator"].effort)
         finally:
             team.watcher.close()
+
+    def _picking(self, number: str) -> tuple[str, tuple[Exchange, ...]]:
+        last = self.last_answer
+        offered = {str(n): caveat for n, caveat in enumerate(last.alternatives if last else (), 1)}
+        if not (last and offered):
+            raise ConfigError("there is no alternative to use: the last answer must offer one")
+        if number not in offered:
+            raise ConfigError(f"/use takes the number of an alternative: {', '.join(offered)}")
+        chosen, before = offered[number].model_dump(), _exchange(last, "")
+        pick = Pick(
+            language=chosen["result"]["language"],
+            code=chosen["result"]["code"],
+            condition=chosen["condition"],
+            assumptions=before.assumptions,
+            replaces=before.sql,
+        )
+        # An alternative is to the answer as it stood, so an earlier choice stays in the question.
+        question = f"{before.question} Give the answer {pick.condition}."
+        return question, (before.model_copy(update={"pick": pick}),)
 
 
 def _exchange(seen: Overview, asked_back: str) -> Exchange:
@@ -80,6 +103,7 @@ def _exchange(seen: Overview, asked_back: str) -> Exchange:
         rows=answer.rows,
         blob=answer.blob,
         assumptions=tuple(caveat.text for caveat in seen.caveats if caveat.kind == "assumption"),
+        alternatives=tuple(caveat.model_dump()["condition"] for caveat in seen.alternatives),
     )
 
 

@@ -63,6 +63,11 @@ class Overview(BaseModel):
     seconds: float
     journal_head: str
 
+    @property
+    def alternatives(self) -> list[Remark]:
+        """The caveats that hold another answer. A person chooses one by its place here, from 1."""
+        return [caveat for caveat in self.caveats if getattr(caveat, "result", None)]
+
 
 def overview(history: History) -> Overview:
     final, header, summary = history.final, history.header, history.to_user.get("Summary", {})

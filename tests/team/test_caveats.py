@@ -58,15 +58,30 @@ async def test_each_fair_reading_is_run_and_shown_with_its_value(tmp_path):
     [
         "SELECT sum(amount) FROM orders WHERE state <> 'open'",
         "SELECT state, sum(amount) FROM orders WHERE state = 'paid' GROUP BY 1",
-        "SELECT nonsense FROM orders",
         "SELECT max(999) FROM orders",
         "SELECT amount FROM orders WHERE state = 'no such state'",
     ],
-    ids=["same result", "more columns", "fails", "typed in", "absent value"],
+    ids=["same result", "more columns", "typed in", "absent value"],
 )
 async def test_a_reading_that_shows_no_other_answer_is_no_caveat(tmp_path, sql):
     ran = await solve(tmp_path, Scripted(TEAM, result_critic=names({"reading": "so", "sql": sql})))
     assert (ran.status, caveats(ran), ran.trace["doubts"]) == ("approved", [], [])
+
+
+@pytest.mark.parametrize("sql", ["SELECT nonsense FROM orders", ""])
+async def test_a_reading_that_cannot_be_computed_is_told_after_those_that_can(tmp_path, sql):
+    solver = submit(RIGHT, readings=[{"reading": "refunds count", "sql": sql}, OPEN_TOO])
+    ran = await solve(tmp_path, Scripted(TEAM, executor=solver))
+    assert texts(ran) == [
+        "460; 540 if open orders count.",
+        "The answer may differ if refunds count, which could not be computed.",
+    ]
+
+
+async def test_the_critic_is_shown_the_assumptions_so_that_it_can_run_their_other_side(tmp_path):
+    model = Scripted(TEAM, executor=submit(RIGHT, assumptions=["Open orders are left out."]))
+    await solve(tmp_path, model)
+    assert "Open orders are left out." in model.seen_by("result_critic")
 
 
 async def test_a_reading_that_several_give_is_told_once_and_before_the_assumptions(tmp_path):

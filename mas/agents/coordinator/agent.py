@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import WithJsonSchema, create_model
 
-from mas.agents.base import Agent, Turn
+from mas.agents.base import Agent, Policy, Turn
 from mas.agents.coordinator.checkpoints import (
     MAX_REPLANS,
     Options,
@@ -91,6 +91,10 @@ class Coordinator(Agent):
                 self.unexpected(turn)
         turn.memory[PROGRESS] = progress
 
+    def _policy(self, progress: Progress) -> Policy:
+        """What a person picked is reviewed like any answer, but is not planned, sent back or outvoted."""
+        return self.policy.model_copy(update={"solo": True}) if progress.picked else self.policy
+
     def _tell(self, turn: Turn, progress: Progress, *messages: tuple[str, p.Payload]) -> None:
         for thread, payload in messages:
             turn.send(payload, thread=thread, causes=progress.causes if len(progress.causes) > 1 else ())
@@ -98,9 +102,12 @@ class Coordinator(Agent):
 
     def _activate(self, turn: Turn, progress: Progress, inventory: p.Inventory) -> None:
         wanted: dict[Role, bool] = {
-            "resolver": self.policy.thorough
-            or bool(progress.earlier)
-            or (progress.interactive and self.policy.deliberates),
+            "resolver": not progress.picked
+            and (
+                self.policy.thorough
+                or bool(progress.earlier)
+                or (progress.interactive and self.policy.deliberates)
+            ),
             "schema": True,
             "domain": True,
             "document": inventory.documents > 0,
@@ -117,7 +124,7 @@ class Coordinator(Agent):
             self._end(
                 turn, progress, Decision(checkpoint="understanding", action="reject", reason=stop.text), None
             )
-        elif not self.policy.plans_first:
+        elif not self._policy(progress).plans_first:
             reason = (
                 "Nothing calls for a plan." if "planner" in self.policy.team else "The team has no planner."
             )
@@ -150,7 +157,7 @@ class Coordinator(Agent):
         self._tell(turn, progress, (MAIN, request))
 
     def _start(self, turn: Turn, progress: Progress, decision: Decision) -> None:
-        count = allowance(self.policy).agreement if decision.action == "proceed" else 1
+        count = allowance(self._policy(progress)).agreement if decision.action == "proceed" else 1
         progress.running = [progress.attempts + n + 1 for n in range(count)]
         progress.attempts += count
         start = p.Proceed if progress.plan else p.Shortcut
@@ -200,7 +207,7 @@ class Coordinator(Agent):
             await self._judge_results(turn, progress)
 
     async def _judge_results(self, turn: Turn, progress: Progress) -> None:
-        options = final_options(progress, self.policy, (await turn.use(ReadBudget())).exhausted)
+        options = final_options(progress, self._policy(progress), (await turn.use(ReadBudget())).exhausted)
         shown: list[Entry] = []
         for entry in progress.ranked():
             known = any(
@@ -218,7 +225,7 @@ class Coordinator(Agent):
             case "attempt":
                 self._start(turn, progress, decision)
             case "retry":
-                entries = retriable(progress, self.policy)
+                entries = retriable(progress, self._policy(progress))
                 entries = [entry for entry in entries if entry.barriers or entry.defects] or entries
                 progress.running = [entry.attempt for entry in entries]
                 extra = [decision.reason] if decision.by == "model" else []
@@ -240,7 +247,7 @@ class Coordinator(Agent):
         self, turn: Turn, progress: Progress, options: Options, evidence: list[Section]
     ) -> tuple[Decision, int]:
         proposal = options.proposal
-        if len(options.allowed) == 1 or not self.policy.consults(conflict=options.conflict):
+        if len(options.allowed) == 1 or not self._policy(progress).consults(conflict=options.conflict):
             return proposal, 1
         sections = [
             Section("Question", progress.question),
@@ -262,7 +269,7 @@ class Coordinator(Agent):
         return ruling, reply.candidate
 
     def _end(self, turn: Turn, progress: Progress, decision: Decision, chosen: Entry | None) -> None:
-        self._tell(turn, progress, (MAIN, verdict(self.policy, progress, decision, chosen)))
+        self._tell(turn, progress, (MAIN, verdict(self._policy(progress), progress, decision, chosen)))
 
 
 def _thread(attempt: int) -> str:

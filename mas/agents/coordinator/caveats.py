@@ -26,7 +26,8 @@ def caveats_of(progress: Progress, chosen: Entry, *, unconfirmed: bool) -> tuple
     # A reviewer's finding comes before the solver's own account, and one that was measured before either.
     defects = sorted(stated["data"], key=lambda c: (c.result is None, c.by == "executor"))
     kept += dict.fromkeys([*defects, *_unexplained_defects(chosen)])
-    kept += _new([*_dissent(progress, chosen), *stated["reading"]], kept)[:_READINGS]
+    readings = sorted(stated["reading"], key=lambda c: c.result is None)
+    kept += _new([*_dissent(progress, chosen), *readings], kept)[:_READINGS]
     kept += _new([*ruling, *stated["assumption"]], kept)[:_ASSUMPTIONS]
     kept += _new([*stated["method"], *_remarks(chosen, unconfirmed=unconfirmed)], kept)[:_REMARKS]
     return tuple(kept)
@@ -99,5 +100,6 @@ def _repeats(caveat: Caveat, earlier: Caveat) -> bool:
     """It gives the same alternative or, having none, says little that the earlier one does not."""
     if caveat.result:
         return earlier.result is not None and caveat.result.says_the_same(earlier.result)
-    words, others = set(terms(caveat.text)), set(terms(f"{earlier.text} {earlier.condition}"))
+    words = set(terms(caveat.condition or caveat.text))
+    others = set(terms(f"{earlier.text} {earlier.condition}"))
     return len(words & others) >= _SAME_WORDS * len(words) > 0

@@ -73,6 +73,10 @@ class Progress(BaseModel):
     causes: list[str] = []
     """The messages heard since the last decision."""
 
+    @property
+    def picked(self) -> bool:
+        return any(exchange.pick for exchange in self.earlier)
+
     def latest(self) -> list[Entry]:
         """Each attempt's last word."""
         return list(

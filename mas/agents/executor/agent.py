@@ -5,7 +5,7 @@ from contextlib import suppress
 from mas.agents.base import Agent, Turn
 from mas.agents.executor import prompt
 from mas.agents.executor.attempt import Attempt, Refused
-from mas.agents.executor.tools import TOOLS, GaveUp, Outcome, Submit, Submitted
+from mas.agents.executor.tools import TOOLS, GaveUp, Outcome, Reading, Submit, Submitted
 from mas.agents.executor.work import Code, Work
 from mas.agents.prompting.sections import bullets, show_objections, show_result
 from mas.agents.prompting.structured_reply import opinion_of
@@ -16,7 +16,7 @@ from mas.messages import payloads as p
 from mas.messages.caveats import Caveat, CaveatKind, RivalReading
 from mas.messages.data import Result
 from mas.messages.documents import Gap
-from mas.messages.findings import Finding
+from mas.messages.findings import Finding, Pick
 from mas.messages.verdicts import Candidate, Objection
 from mas.tools.effects import AskModel, ReadRaw, RunPython, RunSql, ToolFailure
 
@@ -61,8 +61,28 @@ class Executor(Agent):
             case _:
                 self.unexpected(turn)
         attempt = Attempt(turn, self.policy, turn.memory[ASSIGNMENT], work)
-        await (self._sample(attempt) if sampling else self._solve(attempt))
+        if pick := attempt.assignment.brief.pick:
+            await self._submit_pick(attempt, pick)
+        else:
+            await (self._sample(attempt) if sampling else self._solve(attempt))
         turn.memory[WORK] = work
+
+    async def _submit_pick(self, attempt: Attempt, pick: Pick) -> None:
+        """The person chose this code by its result, so no model may change it."""
+        try:
+            result = await attempt.final(Code(language=pick.language, text=pick.code))
+        except Refused:
+            cause = f"the chosen code no longer runs: {attempt.work.error.splitlines()[0]}"
+            self._report_nothing(attempt.turn, cause, "retry")
+            return
+        said = Submit(
+            assumptions=(
+                f"As you chose, this is the answer {pick.condition}.",
+                *(f"Before that choice: {text}" for text in pick.assumptions),
+            ),
+            readings=(Reading(reading="it is read as before", sql=pick.replaces),) if pick.replaces else (),
+        )
+        await self._submit(attempt, result, said)
 
     async def _solve(self, attempt: Attempt) -> None:
         work = attempt.work
@@ -172,7 +192,7 @@ class Executor(Agent):
         readings = [
             RivalReading(reading=rival.reading, sql=await attempt.standalone(rival.sql))
             for rival in said.readings[:MAX_READINGS]
-            if rival.reading.strip() and rival.sql.strip()
+            if rival.reading.strip()
         ]
         attempt.turn.send(
             p.Submission(
@@ -182,6 +202,7 @@ class Executor(Agent):
                 claimed_confidence=opinion.confidence,
                 probes=tuple(attempt.work.probes[-SHARED_PROBES:]),
                 readings=tuple(readings),
+                assumptions=said.assumptions,
             )
         )
 

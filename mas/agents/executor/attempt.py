@@ -53,7 +53,7 @@ class Attempt:
 
     async def standalone(self, sql: str) -> str:
         """A query that others can run, who do not have this attempt's saved tables."""
-        if self.work.saved:
+        if self.work.saved and sql.strip():
             with suppress(ToolFailure):
                 return (await self.turn.use(RunSql(sql=sql, saved=tuple(self.work.saved)))).code
         return sql

@@ -66,7 +66,8 @@ class Sql(SolverTool):
 class Reading(Reply):
     reading: str
     """the words after "if", such as: cancelled orders count"""
-    sql: str
+    sql: str = ""
+    """the whole answer under it"""
 
 
 class Submit(SolverTool):
@@ -80,7 +81,7 @@ class Submit(SolverTool):
     dropped: tuple[str, ...] = ()
     """faulty rows that you left out or mended, with their number"""
     readings: tuple[Reading, ...] = ()
-    """other fair readings of the question"""
+    """the other fair side of each such choice; code runs them for the user"""
     reply: str = ""
     """your answer to an objection, if you got one"""
     unmended: bool = False

@@ -1,7 +1,16 @@
 """A submission as its reviewers see it: the evidence and the work, without anyone's reasoning."""
 
 from mas.agents.base import Policy
-from mas.agents.prompting.sections import Section, brief_sections, identifier, show_result, show_table, take
+from mas.agents.prompting.sections import (
+    Section,
+    brief_sections,
+    bullets,
+    identifier,
+    one_line,
+    show_result,
+    show_table,
+    take,
+)
 from mas.messages.data import Probe, Result
 from mas.messages.findings import Brief, TableCard
 from mas.messages.payloads import Submission
@@ -10,7 +19,7 @@ from mas.words import clip
 
 # In tokens. They do not grow with the window, since their purpose is to keep a review cheap.
 _TABLES = 1500
-_OTHER_TABLES = 250
+_OTHER_TABLES = 600
 _PROBES = 900
 
 
@@ -27,6 +36,9 @@ def submission_sections(policy: Policy, work: Submission) -> list[Section]:
             work.result.code,
         ),
         Section("Its result", show_result(work.result), 2),
+        Section(
+            "What the answer tells the user that it assumed", bullets(map(one_line, work.assumptions)), 3
+        ),
     ]
 
 
@@ -51,9 +63,14 @@ def _as_used(brief: Brief, result: Result) -> Brief:
     ]
     others = take([*unused, *(clip(line, 150) for line in brief.grounds.others)], _OTHER_TABLES)
     dropped = ("table", "join") if len(result.sources) < 2 else ("table",)
+    rest = [
+        finding
+        for finding in brief.findings
+        if finding.kind not in dropped and (not finding.tables or set(finding.tables) & set(result.sources))
+    ]
     return brief.model_copy(
         update={
-            "findings": (*tables, *(finding for finding in brief.findings if finding.kind not in dropped)),
+            "findings": (*tables, *rest),
             "grounds": brief.grounds.model_copy(update={"others": tuple(others)}),
         }
     )

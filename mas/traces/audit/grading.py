@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from mas.journal.file import well_formed
 from mas.journal.history import History
+from mas.journal.records import Call
 from mas.traces.audit.conduct import Autonomy, Communication, Critique
 from mas.traces.audit.influence import changed, consumed
 from mas.traces.audit.mechanics import Examiner, Identity, Isolation, MessagePassing, OwnedState, Routing
@@ -15,6 +16,7 @@ from mas.traces.audit.observations import Citation, Clause, Criterion
 from mas.traces.audit.privacy import PrivateContext
 from mas.traces.audit.prompts import PromptParts, split_prompts
 from mas.traces.audit.verdicts import Fate, objections, orders
+from mas.traces.usage import Usage, usage_of
 
 _EXAMINERS: tuple[type[Examiner], ...] = (
     *(Identity, OwnedState, Isolation, PrivateContext, MessagePassing),
@@ -29,6 +31,9 @@ class Analyst(BaseModel):
     consumed: list[Citation] = []
     """One for each task."""
     changed: list[Citation] = []
+    caveats: int = 0
+    """How many of those that reached the user it raised."""
+    usage: Usage = Usage()
 
 
 class Unobeyed(Citation):
@@ -41,6 +46,8 @@ class Audit(BaseModel):
     tasks: list[str] = []
     criteria: list[Criterion]
     analysts: dict[str, Analyst] = {}
+    escalations: dict[str, int] = {}
+    """How often each kind of evidence called for more work."""
     obeyed: int = 0
     unobeyed: list[Unobeyed] = []
     prompts: list[PromptParts] = []
@@ -64,10 +71,13 @@ def audit(histories: Iterable[History]) -> Audit:
 def _add_analysts(report: Audit, history: History) -> None:
     turns = Counter(turn.agent for turn in history.turns.values())
     used, decisive = consumed(history), changed(history)
+    paid = [call for call in (*history.abandoned, *history.records) if isinstance(call, Call)]
     for role in dict.fromkeys([*history.terms.policies, *turns]):
         analyst = report.analysts.setdefault(role, Analyst())
         analyst.turns += turns[role]
         analyst.ran += role in turns
+        analyst.caveats += sum(caveat["by"] == role for caveat in history.final.get("caveats", ()))
+        analyst.usage += usage_of(call for call in paid if call.agent == role)
         if name := used.get(role):
             note = f"the outcome rests on its {history.messages[name].type}"
             analyst.consumed.append(Citation(task=history.task, messages=[name], note=note))
@@ -77,6 +87,9 @@ def _add_analysts(report: Audit, history: History) -> None:
 
 
 def _add_verdicts(report: Audit, history: History) -> None:
+    for message in history.decisions():
+        if evidence := message.payload["decision"].get("evidence"):
+            report.escalations[evidence] = report.escalations.get(evidence, 0) + 1
     for verdict in (*objections(history), *orders(history)):
         if verdict.fate == "obeyed":
             report.obeyed += 1

@@ -34,6 +34,13 @@ def changed(history: History) -> dict[str, tuple[str, str]]:
         for message in history.of_type("LookupReply"):
             if message.thread == author.thread and message.timestamp <= author.timestamp:
                 found[message.sender] = message.id, "answered a look-up on the way to it"
+        for message in history.of_type("TablesAdded"):
+            if used := [name for name in message.payload["names"] if name in released.get("sources", ())]:
+                found[message.sender] = message.id, f"made the table {used[0]}, which it reads"
+    by_code = [page["tables"] for m in history.of_type("LayoutRequest") for page in m.payload["pages"]]
+    for message in history.of_type("LayoutsSettled"):
+        if any(recipe["tables"] not in by_code for recipe in message.payload["recipes"]):
+            found.setdefault(message.sender, (message.id, "read a file otherwise than code did"))
     final = history.finals[0]
     if reports and final.sender == "coordinator":
         if history.final["status"] != "approved":
