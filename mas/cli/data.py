@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,10 +14,11 @@ import click
 
 from mas.cli.options import CONFIG, ROLE
 from mas.cli.terminal import plain
+from mas.data.backends.registry import is_database
 
 if TYPE_CHECKING:
     from mas.data.service.task_data import TaskData
-    from mas.messages.data import Table
+    from mas.messages.data import Catalog, Table
 
 
 def open_data(path: str, role: str | None, config: Path | None) -> closing[TaskData]:
@@ -38,9 +40,12 @@ def open_data(path: str, role: str | None, config: Path | None) -> closing[TaskD
 @click.argument("path")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--layouts", is_flag=True, help="Print how each file was read, as recipes for mas.toml.")
+@click.option("--refresh", is_flag=True, help="Profile a database again, instead of using what is kept.")
 @ROLE
 @CONFIG
-def inspect(path: str, as_json: bool, layouts: bool, role: str | None, config: Path | None) -> None:
+def inspect(
+    path: str, as_json: bool, layouts: bool, refresh: bool, role: str | None, config: Path | None
+) -> None:
     """Show the tables in PATH, with their profiles and joins.
 
     For a task of a run, show the tables that it had, and the evidence for those drawn from documents.
@@ -55,7 +60,7 @@ def inspect(path: str, as_json: bool, layouts: bool, role: str | None, config: P
         catalog = Catalog.model_validate(recorded, extra="ignore")
     else:
         with open_data(path, role, config) as data:
-            catalog = data.catalog()
+            catalog = _catalog(data, refresh=refresh) if is_database(path) else data.catalog()
     if layouts:
         click.echo(plain("\n\n".join(recipe.as_toml() for recipe in recipes_of(catalog.tables)), lines=True))
         return
@@ -85,6 +90,16 @@ def inspect(path: str, as_json: bool, layouts: bool, role: str | None, config: P
         click.echo(f"{plain(file.source)}  ({file.kind}, read when a question needs it)")
     for drawn in extracted:
         _show_evidence(drawn)
+
+
+def _catalog(database: TaskData, *, refresh: bool) -> Catalog:
+    if refresh:
+        database.workspace.refresh()
+    catalog = database.catalog()
+    if made := database.workspace.profiled_at:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(made))
+        click.echo(f"The profiles date from {when}. --refresh makes new ones.", err=True)
+    return catalog
 
 
 def _how_read(table: Table) -> Iterator[str]:

@@ -64,6 +64,12 @@ class DatabaseSettings(Value):
     functions: tuple[_Name, ...] = ()
     """`name` or `schema.name`, allowed besides the built-in ones."""
     jwt: JwtSettings = JwtSettings()
+    profile_hours: float = Field(default=12, ge=0)
+    """How long profiles are kept between questions. 0 keeps none."""
+    side_queries: int = Field(default=200, ge=0)
+    """How many queries the checks and repairs of one question may add."""
+    search_queries: int = Field(default=40, ge=0)
+    """How many queries may look for one question's words in columns with too many values to keep."""
 
     @model_validator(mode="after")
     def _no_system_schema(self) -> Self:

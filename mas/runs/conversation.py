@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mas.bus.effect_runner import Model
 from mas.config.settings import Settings
+from mas.data.backends.registry import without_password
 from mas.data.service.access import Access
 from mas.errors import ConfigError
 from mas.journal.records import Asked, Cleared, ConversationOpened
@@ -140,7 +141,5 @@ def _subject(context: Path | str, settings: Settings, watcher: Watcher) -> str:
             watcher.notice(notice)
     if isinstance(context, Path):
         return digest([str(context), settings.privacy])
-    from mas.data.backends.postgres import without_password
-
     claims = {name: value for name, value in (access.claims or {}).items() if name not in _VOLATILE_CLAIMS}
     return digest([without_password(context), settings.database.role, claims, settings.privacy])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.data.service.access import is_database
+from mas.data.backends.registry import BACKENDS, is_database
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.messages.findings import Exchange
@@ -61,7 +61,7 @@ def locate(data: Path | str) -> Path | str:
     if is_database(data):
         return data
     if "://" in str(data):
-        raise ConfigError("the only URLs that mas reads begin with postgresql://")
+        raise ConfigError(f"the only URLs that mas reads begin with {', '.join(f'{s}://' for s in BACKENDS)}")
     if not Path(data).exists():
         raise ConfigError(f"{data} does not exist")
     return context_of(Path(data)).resolve()

@@ -3,7 +3,8 @@ import pytest
 from mas.config.data import DatabaseSettings
 from mas.data.backends.duckdb import results
 from mas.data.backends.duckdb.workspace import Workspace
-from mas.data.backends.postgres import PostgresWorkspace, dialect, profile, workspace
+from mas.data.backends.postgres import PostgresWorkspace
+from mas.data.backends.server import dialect, profile
 from mas.data.errors import DescribedError
 from mas.data.sandbox import run_program, unavailable
 from mas.data.sandbox.fetching import fetch
@@ -144,10 +145,10 @@ def test_columns_that_are_not_granted_are_neither_shown_nor_read(shop_url):
 
 
 def test_profiling_reads_a_bounded_part_and_says_so(postgres, monkeypatch):
-    for module in (dialect, profile, workspace):
+    for module in (dialect, profile):
         monkeypatch.setattr(module, "SCANNED_ROWS", 1000)
         monkeypatch.setattr(module, "PROFILED_ROWS", 100)
-    monkeypatch.setattr(dialect.Postgres, "profiled_rows", 100)
+    monkeypatch.setattr(dialect.ServerDialect, "profiled_rows", 100)
     database = postgres.create(
         "CREATE VIEW endless AS WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) "
         "SELECT n, CASE n WHEN 900 THEN 'Zanzibar' ELSE 'Oslo' END AS port FROM t;"
@@ -155,7 +156,10 @@ def test_profiling_reads_a_bounded_part_and_says_so(postgres, monkeypatch):
     )
     with PostgresWorkspace(postgres.url(database), settings=DatabaseSettings()) as opened:
         catalog = opened.catalog()
-        assert "endless has at least 1,000 rows. Its profile is from the first 100." in catalog.notices
+        assert (
+            "endless has at least 1,000 rows. Its profile is from a sample of 100 of those."
+            in catalog.notices
+        )
         assert catalog.notices[-1].startswith("faulty was not profiled")
         assert "x1" not in catalog.notices[-1]
         assert catalog.tables[0].columns[0].high is None

@@ -21,7 +21,7 @@ from mas.data.policy.house_rules import Rules
 from mas.data.repair import dispatch, silent_pitfalls
 from mas.data.sql import output_guards, saved_tables
 from mas.data.sql.as_written import with_written_text
-from mas.data.sql.cursor import C
+from mas.data.sql.cursor import C, Cursor
 from mas.data.sql.dialect import Dialect, speaking
 from mas.data.sql.scopes import Tables
 from mas.data.sql.syntax import Fix, Query, Unparsed
@@ -107,6 +107,10 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
     def _vet(self, sql: str) -> None:
         """Checks a side query, where the engine does not confine it by itself."""
 
+    def _side(self, cursor: C) -> Cursor:
+        """The cursor as side queries may use it."""
+        return cursor
+
     def _profiled(self) -> Tables:
         return self._tables
 
@@ -150,6 +154,10 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
                     return result.model_copy(update=facts), content
             sql = fix.sql
             mended.append(f"Mended: {fix.advice}")
+
+    def fetch(self, sql: str) -> tuple[Result, bytes | None]:
+        """A query that code wrote, kept whole. It passes the firewall, and gets no side query for advice."""
+        return self._run(sql, True, None, False)[1:]
 
     def standalone(
         self, sql: str, saved: Sequence[SavedTable], save_as: str | None = None
@@ -199,7 +207,7 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         query, sources = self._checked(sql)
         notes = []
         with speaking(self._dialect), self._cursor(self._seconds) as cursor:
-            names = [name for name, _ in cursor.describe(query.text)]
+            names = [name for name, _ in cursor.describe(query.text)] if columns else []
             if widen and (rewrite := output_guards.with_doubles(query)):
                 query, _ = self._checked(rewrite.sql)
                 notes.append(rewrite.note)
@@ -238,7 +246,13 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             self._cursor(min(self._seconds, PROBE_SECONDS)) as cursor,
             suppress(QueryError, SqlglotError, RecursionError),
         ):
-            yield Probe(cursor, tables, lambda: self.catalog().joins, partial(self._sign, cursor), self._vet)
+            yield Probe(
+                self._side(cursor),
+                tables,
+                lambda: self.catalog().joins,
+                partial(self._sign, cursor),
+                self._vet,
+            )
 
 
 def _advised(error: DescribedError, fix: Fix | None) -> DescribedError:

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz
 
@@ -25,6 +25,9 @@ READ_WHOLE = 60_000
 _SIFTED = 300
 _SMALL_ROWS = 20_000
 
+WholeReader = Callable[[Table, str], list[tuple[Any, ...]]]
+"""Runs a query that lists a table's values, and so does not depend on the question."""
+
 
 class _Hit(NamedTuple):
     phrase: Phrase
@@ -38,19 +41,22 @@ class _Hit(NamedTuple):
         return self.likeness <= Likeness.ROMANISED
 
 
-def match(cursor: Cursor, tables: Sequence[Table], text: str) -> tuple[ValueMatch, ...]:
+def match(
+    cursor: Cursor, tables: Sequence[Table], text: str, whole: WholeReader | None = None
+) -> tuple[ValueMatch, ...]:
     """Best first. When time runs out, the largest tables are the ones left unread."""
     tables = primary(tables)
     names = {name for table in tables for name in (table.name, *(column.name for column in table.columns))}
     question = Question(text, {term for name in names for term in terms(name)})
     hits: list[_Hit] = []
+    asked = set(terms(text))
+    read_whole = whole or (lambda _, sql: cursor.rows(sql))
     with suppress(TimeUp):
-        for table, column, value in _candidates(cursor, tables, _pattern(question)):
+        for table, column, value in _candidates(cursor, read_whole, tables, _pattern(question), asked):
             for phrase, likeness in question.naming(value):
                 # One Chinese character is a value only of a category, such as a sex.
                 if len(phrase.key) > 1 or phrase.quoted or column.distinct <= 30:
                     hits.append(_Hit(phrase, likeness, table, column, value))
-    asked = set(terms(text))
 
     def rank(hit: _Hit) -> tuple[object, ...]:
         mentioned = len(asked.intersection(terms(f"{hit.table.name} {hit.column.name}")))
@@ -87,12 +93,15 @@ def is_listed(table: Table, column: Column) -> bool:
     return whole and table.rows <= spoken().profiled_rows
 
 
-def _candidates(cursor: Cursor, tables: Sequence[Table], pattern: str) -> Iterator[tuple[Table, Column, str]]:
+def _candidates(
+    cursor: Cursor, read_whole: WholeReader, tables: Sequence[Table], pattern: str, asked: set[str]
+) -> Iterator[tuple[Table, Column, str]]:
     texts = [(t, c) for t in tables for c in t.columns if c.type == "VARCHAR" and c.distinct]
     whole, room = set(), READ_WHOLE
     for table, column in sorted(texts, key=lambda pair: pair[1].distinct):
         if (room := room - column.distinct) >= 0:
             whole.add((table.name, column.name))
+    to_sift: list[tuple[Table, list[Column]]] = []
     for table in sorted(tables, key=lambda table: table.rows):
         groups: dict[tuple[bool, str], list[Column]] = {}
         for column in table.columns:
@@ -105,29 +114,34 @@ def _candidates(cursor: Cursor, tables: Sequence[Table], pattern: str) -> Iterat
                 # A small table costs a query, a large one a scan of each column.
                 groups.setdefault((sifted, column.name * (table.rows > _SMALL_ROWS)), []).append(column)
         for (sifted, _), columns in sorted(groups.items(), key=lambda group: group[1][0].distinct):
+            if sifted:
+                to_sift.append((table, columns))
+                continue
             with suppress(EngineError):
-                for place, value in cursor.rows(_reading(table, columns, pattern if sifted else "")):
+                for place, value in read_whole(table, _reading(table, columns, "")):
                     yield table, columns[place], value
+    # Time or the budget may run out, so the tables that the question names come first.
+    for table, columns in sorted(to_sift, key=lambda group: -len(asked.intersection(terms(group[0].name)))):
+        with suppress(EngineError):
+            for place, value in cursor.rows(_reading(table, columns, pattern)):
+                yield table, columns[place], value
 
 
 def _values(table: Table, columns: Sequence[Column]) -> str:
     """Each value `v`, with the place `i` of its column."""
-    names = ", ".join(f"{quote(column.name)}::VARCHAR" for column in columns)
+    texts = [f"{quote(column.name)}::VARCHAR" for column in columns]
     rows = spoken().scan(table.name, *(column.name for column in columns))
-    places = ", ".join(map(str, range(len(columns))))
     cells = (
-        f"0 AS i, {names}" if len(columns) == 1 else f"unnest(ARRAY[{places}]) AS i, unnest(ARRAY[{names}])"
+        f"SELECT 0 AS i, {texts[0]} AS v FROM {rows}" if len(texts) == 1 else spoken().stacked(texts, rows)
     )
-    return (
-        f"SELECT DISTINCT i, v FROM (SELECT {cells} AS v FROM {rows}) AS cells WHERE length(v) <= {MAX_CHARS}"
-    )
+    return f"SELECT DISTINCT i, v FROM ({cells}) AS cells WHERE length(v) <= {MAX_CHARS}"
 
 
 def _reading(table: Table, columns: Sequence[Column], pattern: str) -> str:
     if not pattern:
         return f"{_values(table, columns)} LIMIT {2 * READ_WHOLE}"  # counts of values may be estimates
     dialect = spoken()
-    rest = f"regexp_replace({dialect.plain}, {literal(f'{pattern}|{dialect.no_letter}')}, '', 'g')"
+    rest = dialect.without(dialect.plain, literal(f"{pattern}|{dialect.no_letter}"))
     return (
         f"SELECT i, v FROM ({_values(table, columns)}{dialect.fence}) AS found "
         f"WHERE {dialect.matches(dialect.plain, literal(pattern))} "

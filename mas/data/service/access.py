@@ -7,15 +7,12 @@ from typing import Any, NamedTuple, Self
 
 from mas.config.data import DatabaseSettings, HouseRules
 from mas.config.settings import ImageSettings, Settings
+from mas.data.backends.registry import is_database
 from mas.encoding import Encodings
 from mas.journal.file import Blobs
 from mas.journal.history import History
 from mas.messages.documents import Extracted
 from mas.messages.layouts import Recipe
-
-
-def is_database(location: object) -> bool:
-    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
 
 
 def settled_layouts(history: History) -> tuple[Recipe, ...]:

@@ -13,6 +13,7 @@ from typing import Any
 from mas.data import documents
 from mas.data.backends.duckdb.engine import CORRUPT
 from mas.data.backends.duckdb.workspace import Workspace
+from mas.data.backends.registry import open_database
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
 from mas.data.load.directions import Directions
@@ -40,15 +41,13 @@ class TaskData:
         self._sources = Sources(tables=())
         self._root = access.images.folder
         if access.is_database:
-            from mas.data.backends.postgres import PostgresWorkspace
-
             options: dict[str, Any] = {
                 "settings": access.database,
                 "claims": access.claims,
                 "rules": access.rules,
             }
             self._opened: list[Any] = [
-                PostgresWorkspace(access.context, query_seconds=access.query_seconds, **options)
+                open_database(access.context, query_seconds=access.query_seconds, **options)
             ]
         else:
             self._load(Path(access.context))
@@ -112,7 +111,7 @@ class TaskData:
 
     def rows(self, sql: str) -> tuple[Row, ...]:
         """The whole result of a query, through the firewall."""
-        result, content = self.workspace.query(sql, keep=True)
+        result, content = self.workspace.fetch(sql)
         return read_rows(content, result.rows)
 
     def perform(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:

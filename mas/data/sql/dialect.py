@@ -1,7 +1,7 @@
 """What differs between engines in the SQL that is read and written here."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -47,6 +47,14 @@ class Dialect:
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {pattern})"
+
+    def without(self, text: str, pattern: str) -> str:
+        return f"regexp_replace({text}, {pattern}, '', 'g')"
+
+    def stacked(self, texts: Sequence[str], rows: str) -> str:
+        """A query that gives each of these texts of each row as `v`, with its place as `i`."""
+        places = ", ".join(map(str, range(len(texts))))
+        return f"SELECT unnest(ARRAY[{places}]) AS i, unnest(ARRAY[{', '.join(texts)}]) AS v FROM {rows}"
 
     def each_once(self, function: str, row: str, value: str) -> str:
         """The sum, avg or count of a value, taking each numbered row once."""

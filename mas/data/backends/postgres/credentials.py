@@ -1,9 +1,7 @@
-"""Verifying a token, and keeping passwords out of what is shown or saved."""
+"""Verifying a token."""
 
 import os
-import re
 from typing import Any
-from urllib.parse import unquote
 
 import jwt
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -16,7 +14,6 @@ from mas.errors import ConfigError
 _SECRET_BYTES = 32
 _LEEWAY_SECONDS = 30
 """For the issuer's clock, as PostgREST allows."""
-_SECRET_OPTIONS = re.compile(r"password|secret|scram_\w+_key")
 
 
 def verified_claims(token: str, settings: DatabaseSettings) -> dict[str, Any]:
@@ -37,15 +34,6 @@ def verified_claims(token: str, settings: DatabaseSettings) -> dict[str, Any]:
         raise ConfigError("the token was refused: its audience is not database.jwt.audience") from None
     except (jwt.PyJWTError, UnicodeError) as error:
         raise ConfigError(f"the token was refused: {error}") from None
-
-
-def without_password(url: str) -> str:
-    """The URL with neither `user:password@` nor a secret among its options."""
-    url = re.sub(
-        r"(?<=[?&])([\w%]+)=[^&]*&?", lambda o: "" if _SECRET_OPTIONS.search(unquote(o[1])) else o[0], url
-    )
-    # Up to the last @, since a password is often pasted in without being escaped.
-    return re.sub(r"^(\w+://[^:/?\[]*):(?!\d+/[^@]*\?\w+=).*@", r"\1@", url, flags=re.DOTALL).rstrip("?&")
 
 
 def _key(token: str, settings: JwtSettings) -> tuple[Any, list[str]]:

@@ -1,22 +1,19 @@
 """Postgres's SQL, and its text as the server itself will split it."""
 
 import re
-import string
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import sqlglot
 from sqlglot import exp
 
+from mas.data.backends.postgres import types
+from mas.data.backends.server.dialect import COMPARED_CHARS, LOWER, ServerDialect
 from mas.data.errors import DescribedError
-from mas.data.sql.dialect import Dialect
-from mas.data.sql.quoting import quote
+from mas.data.sql.quoting import literal
+from mas.messages.data import Row
 
-PROFILED_ROWS = 20_000
-SCANNED_ROWS = 1_000_000
 NAME_BYTES = 63
 
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _LEXEME = re.compile(
     r"""(?P<space>[ \t\n\r\f\v]+)|(?P<comment>--[^\n\r]*|/\*.*?\*/)|(?P<text>'(?:[^']|'')*+')
     |(?P<quoted>"(?:[^"]|"")*+")|(?P<number>\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)
@@ -34,28 +31,14 @@ _RESERVED = """all analyse analyze and any array as asc asymmetric authorization
 KEYWORDS = frozenset(_RESERVED.split())
 
 
-class Lexeme(NamedTuple):
-    kind: str
-    text: str
-    start: int
-
-    @property
-    def name(self) -> str:
-        """What a word or a quoted name stands for. Empty for anything else."""
-        if self.kind == "quoted":
-            return self.text[1:-1].replace('""', '"')
-        return self.text.translate(_LOWER) if self.kind == "word" else ""
-
-
-def lexemes(text: str) -> Iterator[Lexeme]:
-    return (Lexeme(match.lastgroup or "", match[0], match.start()) for match in _LEXEME.finditer(text))
-
-
-class Postgres(Dialect):
+class Postgres(ServerDialect):
     name = "postgres"
     title = "Postgres"
     parser = sqlglot.Dialect.get_or_raise("postgres")
-    profiled_rows = PROFILED_ROWS
+    lexeme = _LEXEME
+    keywords = KEYWORDS
+    name_bytes = NAME_BYTES
+    inlined = "NOT MATERIALIZED "
     keeping_ties = "replace the LIMIT by FETCH FIRST {limit} ROWS WITH TIES"
     shuffled = "md5(v::text)"
     plain = r"regexp_replace(normalize(lower(v), NFD), '[\u0300-\u036f]', '', 'g')"
@@ -64,7 +47,7 @@ class Postgres(Dialect):
 
     def prepared(self, text: str) -> str:
         """Without comments, and with no quoting that the checks and the server could read differently."""
-        parts = list(lexemes(text))
+        parts = list(self.lexemes(text))
         for part, following in zip(parts, [*parts[1:], None], strict=False):
             word, after = part.text.lower(), text[part.start + 1 : part.start + 3]
             if part.kind == "comment" and word.startswith("/*") and "/*" in word[2:]:
@@ -81,13 +64,17 @@ class Postgres(Dialect):
         return "".join(" " if part.kind == "comment" else part.text for part in parts).strip()
 
     def key(self, name: exp.Expr) -> str:
-        return name.name if name.args.get("quoted") else name.name.translate(_LOWER)
+        return name.name if name.args.get("quoted") else name.name.translate(LOWER)
 
-    def spell(self, name: str) -> str:
-        return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in KEYWORDS else quote(name)
+    def compared(self, cell: str, kind: str) -> str:
+        if kind == "BLOB":
+            return f"octet_length({cell}) || ' bytes'"
+        return f'left({types.as_text(cell, kind)}, {COMPARED_CHARS}) COLLATE "C"'
 
-    def scan(self, table: str, *columns: str) -> str:
-        return f"(SELECT {', '.join(map(quote, columns))} FROM {quote(table)} LIMIT {SCANNED_ROWS}) AS part"
+    def values(self, rows: Sequence[Row], kinds: Sequence[str]) -> str:
+        listed = ", ".join(f"({', '.join('NULL' if c is None else literal(c) for c in row)})" for row in rows)
+        typed = ", ".join(f"column{i}::{types.own_name(kind)}" for i, kind in enumerate(kinds, 1))
+        return f"SELECT {typed} FROM (VALUES {listed}) AS mas_values"
 
     def matches(self, text: str, pattern: str) -> str:
         return f"{text} ~ {pattern}"

@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -14,15 +14,15 @@ from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composed, Identifier
 
+from mas.data.backends.duckdb import results
 from mas.data.backends.postgres import types
-from mas.data.backends.postgres.credentials import without_password
+from mas.data.backends.registry import without_password
+from mas.data.backends.server.engine import MAX_SIDE_ROWS, Engine, ServerCursor, Texts
 from mas.data.errors import DescribedError, EngineError, Restricted, TimeUp, withheld
-from mas.data.sql.cursor import Cursor, Cursors
-from mas.data.sql.quoting import quote
 from mas.errors import ConfigError
+from mas.messages.data import Row
 from mas.words import clip
 
-_MAX_SIDE_ROWS = 1_000_000
 _CONNECTING = {"connect_timeout": 10, "keepalives_idle": 30, "fallback_application_name": "mas"}
 _FIXED = {
     "row_security": "on",
@@ -42,7 +42,7 @@ _CHANGES_TERMS = re.compile(
 _WHO = "SELECT current_user::text, pg_catalog.current_setting('request.jwt.claims')"
 
 
-class PostgresCursor(Cursor):
+class PostgresCursor(ServerCursor):
     """Each statement has a read-only transaction to itself, which is rolled back."""
 
     def __init__(self, engine: "PostgresEngine", seconds: float) -> None:
@@ -51,7 +51,7 @@ class PostgresCursor(Cursor):
         self._connection: psycopg.Connection[Any] | None = None
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        with self.run(sql, _MAX_SIDE_ROWS) as result:
+        with self.run(sql, MAX_SIDE_ROWS) as result:
             return result.fetchall()
 
     def describe(self, sql: str) -> list[tuple[str, str]]:
@@ -59,13 +59,35 @@ class PostgresCursor(Cursor):
             return [(c.name, types.named(c.type_code, self._engine.types)) for c in result.description or ()]
 
     @contextmanager
+    def texts(self, sql: str, limit: int) -> Iterator[Texts]:
+        if not (described := self.describe(sql)):
+            raise DescribedError("The query selects no column.")
+        names, kinds = zip(*described, strict=True)
+        cells = [f"c{i}" for i in range(len(names))]
+        texts = ", ".join(f"{types.as_text(c, kind)} AS {c}" for c, kind in zip(cells, kinds, strict=True))
+        size = " + ".join(f"coalesce(octet_length({cell})::int8, 0)" for cell in cells)
+        # The server keeps the running size, and sends no cell once that is past the limit.
+        sent = ", ".join(f"CASE WHEN size <= {results.MAX_BYTES} THEN {cell} END" for cell in cells)
+        sized = (
+            f"SELECT size::int8, {sent} FROM (SELECT *, sum({size}) OVER (ROWS UNBOUNDED PRECEDING) AS size "
+            f"FROM (SELECT {texts} FROM (\n{sql}\n) AS mas_rows({', '.join(cells)}) LIMIT {limit}) "
+            "AS mas_texts) AS mas_sized"
+        )
+
+        def batches() -> Iterator[list[Row]]:
+            while batch := found.fetchmany(10_000):
+                results.check_size(found.rowcount, batch[-1][0])
+                yield [row[1:] for row in batch]
+
+        with self.run(sized, limit) as found:
+            yield Texts(names, kinds, batches())
+
+    @contextmanager
     def run(self, sql: str, limit: int) -> Iterator[psycopg.RawCursor[Any]]:
         """The first rows of a query, which runs as a subquery."""
         if "\0" in sql or _CHANGES_TERMS.search(sql):
             raise Restricted("a query cannot change settings or run other SQL.")
-        steps = [
-            step for name, step in self._engine.steps.items() if quote(name)[1:-1].lower() in sql.lower()
-        ]
+        steps = self._engine.steps_for(sql)
         # With a parameter it goes by the extended protocol, where the server admits one statement only.
         statement = (
             f"{'WITH ' * bool(steps)}{', '.join(steps)} SELECT * FROM (\n{sql}\n) AS mas_query LIMIT $1"
@@ -131,10 +153,11 @@ class PostgresCursor(Cursor):
         return EngineError(message, None if safe else withheld(kind))
 
 
-class PostgresEngine:
+class PostgresEngine(Engine[PostgresCursor]):
     """Lends connections. Nothing is set on one beyond a transaction, so a pooler may stand in between."""
 
     def __init__(self, url: str, role: str | None, claims: Mapping[str, Any] | None) -> None:
+        super().__init__()
         self._options = {**_CONNECTING, **_options(url), "client_encoding": "UTF8"}
         self._terms = {**_FIXED, "request.jwt.claims": json.dumps(claims or {}, sort_keys=True)}
         # Supabase's older `auth.uid()` and `auth.role()` read one setting for each claim.
@@ -144,20 +167,17 @@ class PostgresEngine:
         self._address = without_password(url) if "://" in url else "the database"
         self._role = role
         self._idle: list[psycopg.Connection[Any]] = []
-        self._cursors = Cursors()
         self.server: tuple[object, ...] = ()
         """Who logged in where, however the URL and the environment shared in saying so."""
         self.path: Sequence[str] = ()
         """The schemas in which names are looked up, after `pg_catalog`."""
         self.types: dict[int, types.Type] = {}
-        self.steps: Mapping[str, str] = {}
-        """WITH steps that stand before any query that names them."""
 
-    def cursor(self, seconds: float) -> AbstractContextManager[PostgresCursor]:
-        return self._cursors.opened(lambda: PostgresCursor(self, seconds))
+    def _cursor(self, seconds: float) -> PostgresCursor:
+        return PostgresCursor(self, seconds)
 
     def close(self) -> None:
-        self._cursors.close()
+        super().close()
         while self._idle:
             self._idle.pop().close()
 

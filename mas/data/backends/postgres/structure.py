@@ -1,21 +1,26 @@
 """The tables that the settings list and the role may read, from the system catalogues."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from mas.config.data import DatabaseSettings
 from mas.data.backends.postgres import types
-from mas.data.backends.postgres.dialect import NAME_BYTES
+from mas.data.backends.postgres.dialect import POSTGRES
+from mas.data.backends.server.dialect import PROFILED_ROWS
+from mas.data.backends.server.structure import Relation, check_listed, team_names
 from mas.data.sql.cursor import Cursor
-from mas.data.sql.quoting import literal, quote
-from mas.errors import ConfigError
+from mas.data.sql.quoting import literal
 from mas.messages.data import Column, Join, Table
 
+# The last column changes with the definition and the policies, and for a small table with any write.
 # A partition is left out unless it is listed, since its parent's policies do not hold for it.
 _RELATIONS = """
 SELECT c.oid::int8, n.nspname::text, c.relname::text, pg_table_is_visible(c.oid), c.relispartition,
-    obj_description(c.oid, 'pg_class'), c.relrowsecurity AND NOT row_security_active(c.oid)
+    obj_description(c.oid, 'pg_class'), c.relrowsecurity AND NOT row_security_active(c.oid),
+    concat_ws(' ', c.oid, c.relfilenode, row_security_active(c.oid),
+        ARRAY(SELECT xmin::text FROM pg_policy WHERE polrelid = c.oid ORDER BY oid),
+        ARRAY(SELECT xmin::text FROM pg_rewrite WHERE ev_class = c.oid ORDER BY oid),
+        CASE WHEN c.reltuples <= {small} THEN pg_stat_get_tuples_inserted(c.oid)
+            + pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) END)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname IN ({schemas}) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
@@ -53,37 +58,13 @@ WHERE v.relkind = 'm' OR (
 """
 
 
-@dataclass(frozen=True)
-class Relation:
-    schema: str
-    own_name: str
-    direct: bool
-    """Whether the server takes the team's name for it, without a schema, to mean this relation."""
-    table: Table
-    """Not yet profiled, and with the columns that are not granted."""
-    ungranted: frozenset[str]
-    comments: dict[str, str]
-    """By column, and under the empty name the table's own."""
-    unprotected: bool
-    """It shows rows that row-level security should hide."""
-
-    @property
-    def step(self) -> str:
-        """Gives the relation the team's name for it."""
-        columns = ", ".join(quote(c.name) for c in self.table.columns if c.name not in self.ungranted)
-        stored = f"{quote(self.schema)}.{quote(self.own_name)}"
-        return f"{quote(self.table.name)} AS NOT MATERIALIZED (SELECT {columns} FROM {stored})"
-
-
 def read(
     cursor: Cursor, settings: DatabaseSettings, known: dict[int, types.Type]
-) -> tuple[list[Relation], list[Join]]:
-    found = cursor.rows(_RELATIONS.format(schemas=", ".join(map(literal, settings.schemas))))
-    for listed in settings.tables or ():
-        if not any(listed in (name, f"{schema}.{name}") for _, schema, name, *_ in found):
-            raise ConfigError(
-                f"bad setting database.tables: the role can read no {listed} in the listed schemas"
-            )
+) -> tuple[list[Relation], list[Join], list[str]]:
+    """Also the names of those that show rows which row-level security should hide."""
+    schemas = ", ".join(map(literal, settings.schemas))
+    found = cursor.rows(_RELATIONS.format(schemas=schemas, small=PROFILED_ROWS))
+    check_listed(settings.tables, [row[1:3] for row in found])
     found = [
         row
         for row in found
@@ -95,43 +76,21 @@ def read(
         columns[oid].append(column)
     open_views = {oid for (oid,) in cursor.rows(_OPEN_VIEWS.format(oids=oids))}
     relations: dict[int, Relation] = {}
-    taken: set[str] = set()
-    for oid, schema, own_name, visible, _, comment, bypassed in found:
-        name = next(name for name in _names(schema, own_name) if name.lower() not in taken)
-        taken.add(name.lower())
+    names = dict(
+        zip((row[0] for row in found), team_names([row[1:3] for row in found], POSTGRES), strict=True)
+    )
+    for oid, schema, own_name, visible, _, comment, _, version in found:
         described = tuple(Column(name=c, type=types.named(kind, known)) for c, kind, _, _ in columns[oid])
-        comments = {"": comment, **{c: text for c, _, _, text in columns[oid]}}
         relations[oid] = Relation(
-            schema,
-            own_name,
-            direct=visible and name == own_name,
-            table=Table(name=name, source=f"{schema}.{own_name}", digest="", rows=0, columns=described),
+            (schema, own_name),
+            direct=visible and names[oid] == own_name,
+            table=Table(name=names[oid], source=f"{schema}.{own_name}", digest="", rows=0, columns=described),
             ungranted=frozenset(c for c, _, granted, _ in columns[oid] if not granted),
-            comments={c: " ".join(text.split()) for c, text in comments.items() if text},
-            unprotected=bypassed or oid in open_views,
+            comments={"": comment, **{c: text for c, _, _, text in columns[oid]}},
+            version=version,
         )
-    names = {oid: relation.table.name for oid, relation in relations.items()}
     joins = [
         Join(table=names[child], column=column, to_table=names[parent], to_column=key, declared=True)
         for child, column, parent, key in cursor.rows(_KEYS.format(oids=oids))
     ]
-    return list(relations.values()), joins
-
-
-def knowledge(relations: Sequence[Relation], shown: Sequence[Table]) -> str:
-    """The comments on the tables and on their `shown` columns, as Markdown."""
-    sections = []
-    for relation, table in zip(relations, shown, strict=True):
-        said = relation.comments
-        lines = [f"- {said['']}"] if "" in said else []
-        lines += [f"- **{c.name}**: {said[c.name]}" for c in table.columns if c.name in said]
-        if lines:
-            sections.append("\n".join([f"### {table.name}", *lines, ""]))
-    return "\n".join(sections)
-
-
-def _names(schema: str, name: str) -> Iterator[str]:
-    yield name
-    prefixed = f"{schema}_{name}".encode()[: NAME_BYTES - 4].decode(errors="ignore")
-    yield prefixed
-    yield from (f"{prefixed}_{n}" for n in range(2, 1000))
+    return list(relations.values()), joins, [names[row[0]] for row in found if row[6] or row[0] in open_views]

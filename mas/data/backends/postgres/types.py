@@ -21,7 +21,6 @@ _BACK = {
     "HUGEINT": "numeric",
     "JSON": "jsonb",
 }
-_ORDERED = {*_NAMES.values(), "DATE", "TIME", "TIMESTAMP", "INTERVAL"} - {"BLOB", "BOOLEAN"}
 
 QUERY = "SELECT oid::int8, typname::text, typcategory::text, typelem::int8, typbasetype::int8 FROM pg_type"
 
@@ -49,11 +48,6 @@ def named(oid: int, types: dict[int, Type]) -> str:
 def own_name(kind: str) -> str:
     """The Postgres type for values from a file."""
     return _BACK.get(kind.partition("(")[0], "text") if not kind.endswith("]") else "text"
-
-
-def is_ordered(kind: str) -> bool:
-    """Whether it is a number or a time. DuckDB has each of these under the same name."""
-    return kind in _ORDERED
 
 
 def as_text(column: str, kind: str) -> str:

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from mas.data.backends.duckdb import results
 from mas.data.backends.duckdb.engine import DuckCursor
-from mas.data.backends.postgres import types
-from mas.data.backends.postgres.engine import PostgresCursor
-from mas.data.errors import DescribedError, EngineError
+from mas.data.backends.server.dialect import is_ordered
+from mas.data.backends.server.engine import ServerCursor
+from mas.data.errors import EngineError
 from mas.messages.data import Result
 
 FETCHED_ROWS = 10_000
@@ -28,15 +28,11 @@ class _Fetched(NamedTuple):
     rows: int
 
 
-def collect(
-    cursor: PostgresCursor, local: DuckCursor, sql: str, *, keep: bool
-) -> tuple[Result, bytes | None]:
+def collect(cursor: ServerCursor, local: DuckCursor, sql: str, *, keep: bool) -> tuple[Result, bytes | None]:
     fetched = _fetch(cursor, local, sql, (results.MAX_ROWS if keep else FETCHED_ROWS) + 1)
     result, content = results.collect(local, fetched.sql, keep=keep, names=fetched.names)
     # Arrays, JSON and geometries travel as text.
-    kinds = [
-        ours if types.is_ordered(own) else own for own, ours in zip(fetched.kinds, result.types, strict=True)
-    ]
+    kinds = [ours if is_ordered(own) else own for own, ours in zip(fetched.kinds, result.types, strict=True)]
     facts = {"code": sql, "types": tuple(kinds)}
     if not keep and fetched.rows > FETCHED_ROWS:
         cells = _cells(fetched.names)
@@ -46,7 +42,7 @@ def collect(
     return result.model_copy(update=facts), content
 
 
-def signature(cursor: PostgresCursor, local: DuckCursor, sql: str) -> str:
+def signature(cursor: ServerCursor, local: DuckCursor, sql: str) -> str:
     fetched = _fetch(cursor, local, sql, COMPARED_ROWS + 1)
     if fetched.rows > COMPARED_ROWS:
         raise EngineError("The result is too long to compare.")
@@ -61,30 +57,14 @@ def _renamed(sql: str, cells: Sequence[str]) -> str:
     return f"(\n{sql}\n) AS mas_rows({', '.join(cells)})"
 
 
-def _fetch(cursor: PostgresCursor, local: DuckCursor, sql: str, limit: int) -> _Fetched:
-    if not (described := cursor.describe(sql)):
-        raise DescribedError("The query selects no column.")
-    names, kinds = zip(*described, strict=True)
-    cells = _cells(names)
-    texts = ", ".join(
-        f"{types.as_text(cell, kind)} AS {cell}" for cell, kind in zip(cells, kinds, strict=True)
-    )
-    size = " + ".join(f"coalesce(octet_length({cell})::int8, 0)" for cell in cells)
-    # The server keeps the running size, and sends no cell once that is past the limit.
-    sent = ", ".join(f"CASE WHEN size <= {results.MAX_BYTES} THEN {cell} END" for cell in cells)
-    sized = (
-        f"SELECT size::int8, {sent} FROM (SELECT *, sum({size}) OVER (ROWS UNBOUNDED PRECEDING) AS size "
-        f"FROM (SELECT {texts} FROM {_renamed(sql, cells)} LIMIT {limit}) AS mas_texts) AS mas_sized"
-    )
-    schema = pa.schema([(cell, pa.string()) for cell in cells])
-    batches = []
-    with cursor.run(sized, limit) as found:
-        while batch := found.fetchmany(10_000):
-            sizes, *columns = zip(*batch, strict=True)
-            results.check_size(found.rowcount, sizes[-1])
-            batches.append(
-                pa.record_batch([pa.array(column, pa.string()) for column in columns], schema=schema)
-            )
+def _fetch(cursor: ServerCursor, local: DuckCursor, sql: str, limit: int) -> _Fetched:
+    with cursor.texts(sql, limit) as (names, kinds, found):
+        cells = _cells(names)
+        schema = pa.schema([(cell, pa.string()) for cell in cells])
+        batches = [
+            pa.record_batch([pa.array(part, pa.string()) for part in zip(*batch, strict=True)], schema=schema)
+            for batch in found
+        ]
     table = pa.Table.from_batches(batches, schema)
     local.lend(_FETCHED, table)
     typed = ", ".join(f"{cell}::{_type(local, cell, kind)}" for cell, kind in zip(cells, kinds, strict=True))
@@ -93,7 +73,7 @@ def _fetch(cursor: PostgresCursor, local: DuckCursor, sql: str, limit: int) -> _
 
 def _type(local: DuckCursor, cell: str, kind: str) -> str:
     """A DuckDB type that holds every value of the column, or else text."""
-    if not types.is_ordered(kind):
+    if not is_ordered(kind):
         return "VARCHAR"
     if kind == "DECIMAL":
         [(whole, places, finite)] = local.rows(
@@ -101,7 +81,7 @@ def _type(local: DuckCursor, cell: str, kind: str) -> str:
             f"max(length(split_part({cell}, '.', 2))), "
             f"bool_and(regexp_matches({cell}, '\\d')) FROM {_FETCHED}"
         )
-        # Postgres pads a quotient or an average with zeros.
+        # A server pads a quotient or an average with zeros.
         if not finite or places >= _QUOTIENT_PLACES:
             return "DOUBLE"
         if whole + places > _MAX_DIGITS:

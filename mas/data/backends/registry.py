@@ -1,0 +1,46 @@
+"""The database engines, by the scheme of their URLs. Importing this loads none of them."""
+
+import re
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from mas.errors import ConfigError
+
+_SECRET_OPTIONS = re.compile(r"passw(?:or)?d|secret|token|scram_\w+_key")
+
+
+class Backend(NamedTuple):
+    workspace: str
+    """A subclass of `ServerWorkspace`, as `module:class`."""
+    driver: str
+    """The module that its extra installs."""
+    extra: str = ""
+
+
+_POSTGRES = Backend("mas.data.backends.postgres:PostgresWorkspace", "psycopg")
+BACKENDS = {"postgresql": _POSTGRES, "postgres": _POSTGRES}
+
+
+def is_database(location: object) -> bool:
+    return isinstance(location, str) and location.startswith(tuple(f"{scheme}://" for scheme in BACKENDS))
+
+
+def open_database(url: str, **options: Any) -> Any:
+    """The workspace of the URL's engine. The options are those of `ServerWorkspace`."""
+    scheme = url.partition("://")[0]
+    backend = BACKENDS[scheme]
+    if not find_spec(backend.driver):
+        raise ConfigError(f"{scheme}:// needs a driver: pip install 'mas[{backend.extra}]'")
+    module, _, name = backend.workspace.partition(":")
+    return getattr(import_module(module), name)(url, **options)
+
+
+def without_password(url: str) -> str:
+    """The URL with neither `user:password@` nor a secret among its options."""
+    url = re.sub(
+        r"(?<=[?&])([\w%]+)=[^&]*&?", lambda o: "" if _SECRET_OPTIONS.search(unquote(o[1])) else o[0], url
+    )
+    # Up to the last @, since a password is often pasted in without being escaped.
+    return re.sub(r"^(\w+://[^:/?\[]*):(?!\d+/[^@]*\?\w+=).*@", r"\1@", url, flags=re.DOTALL).rstrip("?&")

@@ -1,0 +1,1 @@
+"""What all database servers share. An engine adds its connection, dialect, catalogue and guard."""

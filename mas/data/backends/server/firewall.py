@@ -1,0 +1,120 @@
+"""The part of a server's firewall that admits listed tables only."""
+
+from collections.abc import Iterable, Iterator, Set
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from mas.data.backends.server.dialect import Lexeme, ServerDialect
+from mas.data.backends.server.structure import Relation
+from mas.data.errors import DescribedError, Restricted
+from mas.data.policy.firewall import UnknownTable, check_read_only, stored_tables
+from mas.data.sql.scopes import Tables
+from mas.data.sql.syntax import Query
+from mas.words import clip
+
+
+class Word(NamedTuple):
+    """A name in the text, with its neighbours, and its node unless the parser dropped or recast it."""
+
+    far: Lexeme
+    before: Lexeme
+    word: Lexeme
+    after: Lexeme
+    beyond: Lexeme
+    node: exp.Identifier | None
+
+    @property
+    def user(self) -> exp.Expr | None:
+        return self.node.parent if self.node else None
+
+    @property
+    def dotted(self) -> bool:
+        return self.before.text == "."
+
+    @property
+    def may_be_a_keyword(self) -> bool:
+        return self.word.kind == "word" and not self.dotted and self.before.name != "as"
+
+    @property
+    def is_called(self) -> bool:
+        """`t(a, b)` names columns after AS or WITH, or between steps, where no grammar has a call."""
+        user = self.user
+        defines = isinstance(user, exp.TableAlias) and (
+            self.before.name == "as" or isinstance(user.parent, exp.CTE)
+        )
+        return self.after.text == "(" and (self.dotted or not defines)
+
+
+class TableFirewall:
+    def __init__(
+        self,
+        dialect: ServerDialect,
+        relations: Iterable[Relation],
+        *,
+        closed_schemas: Set[str],
+        existing: Set[str],
+    ) -> None:
+        """`existing` are all the names in the listed schemas or within reach of a bare name."""
+        self._dialect = dialect
+        self._relations = {relation.path: relation for relation in relations}
+        self._closed_schemas = closed_schemas
+        self._existing = existing
+
+    def admit(self, query: Query, tables: Tables) -> tuple[str, ...]:
+        check_read_only(query)
+        return tuple(sorted({self._table(node, tables) for node in stored_tables(query)}))
+
+    def _path(self, written: tuple[str, ...]) -> tuple[str, ...]:
+        """The full name that a qualified one stands for."""
+        return written
+
+    def _is_unlisted(self, name: str, *, shadowed: bool) -> bool:
+        return name in self._existing and not shadowed
+
+    def _table(self, node: exp.Table, tables: Tables) -> str:
+        *qualifier, name = [self._dialect.key(part) for part in node.parts] or [""]
+        table = tables.get(name.lower())
+        if not qualifier and table and self._dialect.key(exp.to_identifier(table.name, True)) == name:
+            return table.name
+        if relation := self._relations.get(self._path((*qualifier, name))):
+            # Under another name it would slip past the rules, which know it by the team's.
+            if relation.table.name != name:
+                spelt = self._dialect.spell(relation.table.name)
+                raise DescribedError(f"For {relation.table.source}, write {spelt}.")
+            return name
+        unlisted = self._is_unlisted(name, shadowed=bool(table and not qualifier))
+        if unlisted or self._closed_schemas & {*qualifier, *map(str.lower, qualifier)}:
+            raise Restricted(
+                f"{clip('.'.join([*qualifier, name]), 80)} is not among the tables that may be read."
+            )
+        raise UnknownTable(node)
+
+    def _words(self, query: Query) -> Iterator[Word]:
+        blanks = [Lexeme("", "", -1)] * 2
+        parts = [
+            *blanks,
+            *(part for part in self._dialect.lexemes(query.text) if part.kind != "space"),
+            *blanks,
+        ]
+        nodes = {node.meta.get("start"): node for node in query.tree.find_all(exp.Identifier)}
+        for place, part in enumerate(parts):
+            if part.name:
+                far, before, _, after, beyond = parts[place - 2 : place + 3]
+                yield Word(far, before, part, after, beyond, nodes.get(part.start))
+
+    def _check_dropped(self, word: Word, name: str) -> None:
+        """The tree lacks some arguments of some functions, and so any table that they read."""
+        before, after = word.before, word.after
+        placed = before.name in ("from", "join", "only") or before.text in (",", "(", ".")
+        other = after.text == "(" or after.kind == "text" or after.name == "from"
+        if not word.node and placed and name in self._existing and not other:
+            raise Restricted(f"{clip(name, 80)} is not among the tables that may be read here.")
+
+
+def refused(function: str) -> Restricted:
+    return Restricted(f"{clip(function, 80)}() is not among the functions that may be called.")
+
+
+def about_the_server(name: str) -> Restricted:
+    return Restricted(f"{name} tells about the server, not the data.")
