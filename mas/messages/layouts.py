@@ -70,7 +70,7 @@ class Region(Value):
     """The data, apart from any row that another field names."""
     totals: Places = ""
     sections: Places = ""
-    """Rows whose first cell labels the data below them."""
+    """Rows whose first cell labels the data below them. One may also be among the totals."""
     notes: Places = ""
     fill: Places = ""
     """Columns in which an empty cell repeats the one above."""
@@ -82,12 +82,13 @@ class Region(Value):
         if not row_ranges(self.rows):
             raise ValueError("rows must name the rows of data")
         column_ranges(self.fill)
-        roles = (self.header, self.units, self.totals, self.sections, self.notes)
-        reached = 0
-        for rows in sorted((each for role in roles for each in row_ranges(role)), key=lambda r: r.start):
-            if rows.start < reached:
-                raise ValueError(f"row {rows.start} has two roles")
-            reached = rows.stop
+        for either in (self.totals, self.sections):
+            roles = (self.header, self.units, either, self.notes)
+            reached = 0
+            for rows in sorted((each for role in roles for each in row_ranges(role)), key=lambda r: r.start):
+                if rows.start < reached:
+                    raise ValueError(f"row {rows.start} has two roles")
+                reached = rows.stop
         return self
 
 

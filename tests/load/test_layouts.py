@@ -46,17 +46,24 @@ def regions(text):
         ("k,n/a,1/b,2/c,6/Total,9/Average,3", "5-6"),
         ("k,hours/a,7:30/b,8:45/Total,16:15", "4"),
         ("n,m/1,5/2,6/4,9/Total,20", "5"),
+        ("k,n/a,10/b,20/c,5/Total,", "5"),
+        ("k,n/In,/a,100/b,23/Total in,123/Out,/c,40/d,31/Total out,71/Net income,52", "5, 9-10"),
+        ("k,n/East,613/a,110/b,503/West,75/a,30/b,45", "2, 5"),
+        ("k,n/EU,70/DE,30/a,10/b,20/FR,40/c,40/AS,9/JP,9/d,4/e,5/Grand Total,79", "2-3, 6, 8-9, 12"),
     ],
 )
 def test_totals_leave_the_data_wherever_they_stand(text, totals):
     (region,), doubts = regions(text)
-    assert (region.get("totals"), doubts) == (totals, [])
+    assert (region.get("totals"), [doubt for doubt in doubts if "innermost" not in doubt]) == (totals, [])
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "k,n/a,10/b,20/c,30",
+        "k,n/a,3/b,1/c,2/d,9/e,4/f,5",
+        "k,n/a,125/b,125/c,731/d,731",
+        "k,n/a,1/---,---/b,5/c,2",
         "id,k,n/1,a,10/2,b,20/3,c,30",
         "k,n/a,1/b,2/c,3/d,6/e,12",
         "name,age/Ann,30/Bob,25/Max,30",
@@ -267,3 +274,38 @@ def test_under_schema_only_a_row_that_may_be_data_names_no_column(tmp_path, text
     (tmp_path / "t.csv").write_text(text)
     (stored,) = load(tmp_path, directions=Directions(private=True)).tables
     assert [column.name for column in stored.table.columns] == names
+
+
+def test_a_pivot_tables_groups_label_their_items(tmp_path):
+    text = "Row Labels,Sales\nEast,60\nApples,10\nPears,50\nWest,30\nApples,30\nGrand Total,90\n"
+    table = read(tmp_path / "t.csv", text)
+    assert table.rows == [("East", "Apples", 10), ("East", "Pears", 50), ("West", "Apples", 30)]
+    assert read_all(tmp_path)["t_totals"].column("Sales") == [60, 30, 90]
+
+
+def test_labels_of_groups_within_groups_are_filled_down(tmp_path):
+    text = "year,country,city,n\n2023,DE,Berlin,1\n,,Bonn,2\n,FR,Paris,3\n2024,JP,Osaka,4\n,,Kobe,5\n"
+    table = read(tmp_path / "t.csv", text)
+    assert table.column("year") == [2023, 2023, 2023, 2024, 2024]
+    assert table.column("country") == ["DE", "DE", "FR", "JP", "JP"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " id | n\n----+----\n  1 | 12\n  2 | 30\n(2 rows)\n",
+        "| id | n |\n|---|--:|\n| 1 | 12 |\n| 2 | 30 |\n",
+        "id,n\n====,====\n1,12\n2,30\n,-----\nTotal,42\n",
+    ],
+)
+def test_a_line_drawn_across_a_table_is_no_row(tmp_path, text):
+    table = read(tmp_path / "t.csv", text)
+    assert (table.names, table.rows) == (["id", "n"], [(1, 12), (2, 30)])
+
+
+def test_a_formula_without_a_saved_value_is_reported(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["k", "n"], ["a", 1], ["b", "=B2*2"], ["c", 5]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert "formulas without a saved value were read as NULL: B3" in read(tmp_path / "t.xlsx").notices

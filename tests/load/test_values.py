@@ -17,6 +17,9 @@ COLUMNS = {
     "francs": (["CHF 1'200", "CHF -5", "-"], [1200, -5, None], "CHF"),
     "share": (["15%", "-2.5%", "100%"], [15, -2.5, 100], "%"),
     "loss": (["$1.2M", "$950K", "$12"], [1_200_000, 950_000, 12], "$"),
+    "ledger": (["$ 1,200.00", "$ (200.00)", "$ -"], [1200, -200, 0], "$"),
+    "konto": (["3,50 €", "- €", "-1,25 €"], [3.5, 0, -1.25], "€"),
+    "duration": (["9:10:00", "10:00:05", ""], [timedelta(minutes=550), timedelta(seconds=36005), None], None),
     "mixed": (["$5", "€6", "$7"], ["$5", "€6", "$7"], None),
     "withheld": ([":", "900", "(D)"], [None, 900, None], None),
     "took": (
@@ -98,3 +101,20 @@ def test_one_column_of_grouped_numbers_is_not_split(tmp_path):
 def test_a_shift_to_utc_is_reported(tmp_path):
     assert "offset -08:00" in read(tmp_path / "t.csv", "at\n2024-01-31T19:30:00-08:00\n").notices
     assert not read(tmp_path / "u.csv", "at\n2024-01-31T19:30:00+00:00\n").notices
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values", "notice"),
+    [
+        ("v", ["1,234", "664"], [1234, 664], ""),
+        ("# of cases", ["1,234", "5,678"], [1234, 5678], ""),
+        ("v", ["1,234", "5,678"], [1234, 5678], "is ambiguous"),
+        ("v", ["1,5", "664"], [1.5, 664], "decimal comma"),
+        ("v", ["9:30", "59:05"], ["9:30", "59:05"], "minutes and seconds"),
+        ("v", ["2.5 p", "3", ": c"], ["2.5 p", "3", ": c"], 'marks, as in "2.5 p"'),
+    ],
+)
+def test_a_column_gets_a_notice_only_if_it_is_in_doubt(tmp_path, name, cells, values, notice):
+    table = read(tmp_path / "t.tsv", f"k\t{name}\n" + "".join(f"a\t{cell}\n" for cell in cells))
+    assert table.column(name) == values
+    assert notice in table.notices if notice else not table.notices

@@ -29,7 +29,7 @@ class Table(Reply):
     totals: str = ""
     """totals, subtotals and summary rows"""
     sections: str = ""
-    """rows whose first cell labels the data below them"""
+    """rows whose first cell labels the data below them; one with that group's subtotal is in totals too"""
     notes: str = ""
     """remarks and repeated headers that stand among the data"""
     fill: str = ""

@@ -20,6 +20,8 @@ _AMOUNT = re.compile(
     rf"(?P<open>[-+−(]?)(?P<before>(?:{_CURRENCY}){_SPACE})?(?P<sign>[-−(]?)(?P<digits>{_DIGITS})"
     rf"(?P<scale>bn|[kKmMB万亿])?(?P<inner>\)?)(?P<after>{_SPACE}(?:{_CURRENCY}|[%‰％]))?(?P<close>[-)]?)"
 )
+_ZERO = re.compile(rf"(?:{_CURRENCY}){_SPACE}[-–]|[-–]{_SPACE}(?:{_CURRENCY})")
+"""As a spreadsheet's accounting format shows it."""
 
 
 class Amount(NamedTuple):
@@ -44,7 +46,7 @@ class Amount(NamedTuple):
 
 
 def parse(text: str) -> Amount | None:
-    found = _AMOUNT.fullmatch(text)
+    found = _AMOUNT.fullmatch(re.sub("[-–]", "0", text) if _ZERO.fullmatch(text) else text)
     if not found or bool(found["before"]) == bool(found["after"]) or text.count("(") != text.count(")"):
         return None
     signs = (found["open"], found["sign"], found["inner"], found["close"])
@@ -89,7 +91,9 @@ def _spelling(number: Spelling, amounts: list[Amount]) -> Spelling:
     scales = sorted({amount.scale for amount in amounts}, key=_FACTORS.__getitem__, reverse=True)
     body = f"(?:{number.pattern})(?:{'|'.join(scales)})"
     ways = [f"[-+−(]?{sign}{_SPACE}[-−(]?{body}[-)]?", f"[-+−(]?{body}[)]?{_SPACE}{sign}[-)]?", "0"]
-    bare = f"regexp_extract({{v}}, {literal('[.]?[0-9](?:.*[0-9])?')})"
+    ways += [f"{sign}{_SPACE}[-–]", f"[-–]{_SPACE}{sign}"]
+    digits = f"regexp_extract({{v}}, {literal('[.]?[0-9](?:.*[0-9])?')})"
+    bare = f"coalesce(nullif({digits}, ''), '0')"
     if sample.unit.endswith("."):
         bare = bare.replace("{v}", f"replace({{v}}, {literal(sample.unit)}, '')")
     size = f"TRY_CAST({number.sql.replace('{v}', bare)} AS {number.type})"

@@ -31,6 +31,9 @@ DURATION = Spelling(
     written="CAST({v} AS VARCHAR)",
 )
 
+SHORT_DURATION = replace(DURATION, witness="")
+"""For a column whose name says that it is no time of day."""
+
 _STANDARD = (
     Spelling("DATE", _ISO, shortcut="strlen({v}) = 10 AND {v} LIKE '____-__-__'"),
     Spelling(

@@ -32,6 +32,10 @@ _VERSION = re.compile(r"[0-9]{1,4}(?:\.[0-9]{1,3}){0,2}")
 _VERSION_NAME = re.compile(r"(?i)(?:^|[\W_])(?:version|ver|release|firmware|chapter|clause|section)$|版本")
 _MINOR_VERSION = re.compile(r"[0-9]{1,2}\.[12]?[0-9]")
 _MEASURE_NAME = re.compile(r"(?i)price|amount|cost|rate|value|score|weight|total|fee|preis|betrag")
+_DURATION_NAME = re.compile(r"(?i)duration|elapsed|run ?_?time|length|spent|dauer|durée|duración|时长")
+_TWO_PARTS = re.compile(r"[0-9]{1,4}:[0-5][0-9]")
+_FLAGGED = re.compile(r"[-+]?[0-9][0-9,.]*(?P<flag> [a-z]{1,3}| ?[*†‡]+| ?[(\[][a-z0-9][)\]])?")
+_COUNT_NAME = re.compile(r"(?i)#|(?:^|[\W_])(?:count|number|population|no\.)(?:$|[\W_])")
 _OFFSET = re.compile(r":[0-9.]+ ?([-+](?!00:?00$|00$)[0-9:]+)$")
 
 
@@ -78,9 +82,10 @@ def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spell
         if _are_versions(column):
             return
         if not column.declared_text:
-            yield from numbers.spellings(column.values, mark, prefers_comma=prefers_comma)
+            own = mark or (None if prefers_comma or not _holds_counts(column) else ".")
+            yield from numbers.spellings(column.values, own, prefers_comma=prefers_comma)
             yield from amounts.spellings(column.values, mark, prefers_comma=prefers_comma)
-            yield dates.DURATION
+            yield dates.SHORT_DURATION if _DURATION_NAME.search(column.name) else dates.DURATION
         yield from dates.spellings(column.values, first)
 
     def best(column: ColumnStats) -> Spelling:
@@ -90,6 +95,14 @@ def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spell
         return next((each for each in open_ if each.fits(column.values)), TEXT)
 
     return [best(column) for column in columns]
+
+
+def _holds_counts(column: ColumnStats) -> bool:
+    """Whether the comma in 1,234 can only group digits. A format with three decimals never writes 664."""
+    values = column.values
+    plain = any(len(value) == 3 and value.isdigit() for value in values)
+    likely = plain or bool(_COUNT_NAME.search(column.name))
+    return likely and any("," in value for value in values) and not numbers.decimal_mark(values)
 
 
 def _are_versions(column: ColumnStats) -> bool:
@@ -149,6 +162,16 @@ def _why_text(column: ColumnStats) -> str | None:
         return "holds numbers stored as text; cast it before sorting or calculating"
     if all(map(_AMOUNT.fullmatch, values)):
         return f'was left as text because its numbers have units, as in "{next(iter(values))}"'
+    if all(map(_TWO_PARTS.fullmatch, values)) and (
+        _DURATION_NAME.search(column.name) or any(int(value[:-3]) > 24 for value in values)
+    ):
+        return (
+            f'was left as text because "{next(iter(values))}" may be hours and minutes or minutes and '
+            "seconds; split it at the colon before sorting or calculating"
+        )
+    flagged = list(itertools.takewhile(bool, map(_FLAGGED.fullmatch, values)))
+    if len(flagged) == len(values) and (marked := next((f[0] for f in flagged if f and f["flag"]), None)):
+        return f'is mostly numbers, but was left as text because of marks, as in "{marked}"'
     for kind, test in (("number", _NUMBER.fullmatch), ("date", dates.is_date)):
         odd, allowed = [], values.total() * 0.4
         for value, count in values.items():

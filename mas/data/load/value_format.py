@@ -12,6 +12,7 @@ STATISTICAL_CODES = frozenset(
     for word in (
         *(":", "...", "…", "*", "**", "***", "---", "n.a", "n.d.", "n/d", "k.A.", "#SPILL!", "#CALC!", "#NV"),
         *("(X)", "(D)", "(S)", "(NA)", "(N/A)", "[c]", "[x]", "[z]", "[u]"),
+        *(": c", ": z", ": u", ": n", ":c", ":z"),
     )
     for spelt in (word, word.lower(), word.upper())
 )

@@ -149,6 +149,11 @@ class _Sheet:
             yield f"hidden columns were read like the others: {_some(list(map(column_letters, places)))}"
         if markup.errors:
             yield f"cells with an error, such as #DIV/0!, were read as NULL: {_some(markup.errors)}"
+        if markup.uncomputed:
+            yield (
+                f"formulas without a saved value were read as NULL: {_some(markup.uncomputed)}; "
+                "open the workbook in a spreadsheet program and save it"
+            )
         shared = [
             f"{column_letters(place)}{number}"
             for number, cells in (self.rows() if self._merged else ())

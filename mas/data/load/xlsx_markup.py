@@ -18,6 +18,9 @@ _HIDDEN_COLUMNS = re.compile(
     _TAG + rb'col (?=[^>]*\bhidden="(?:1|true)")(?=[^>]*\bmin="([0-9]+)")(?=[^>]*\bmax="([0-9]+)")'
 )
 _ERROR = re.compile(_TAG + rb'c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]+[0-9]+)"')
+_UNCOMPUTED = re.compile(
+    _TAG + rb'c (?![^>]*\bt="str")[^>]*?\br="([A-Z]+[0-9]+)"[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
 _PADDED = re.compile(r"0{3,}(?:[- ]0+)*")
 
 
@@ -29,6 +32,8 @@ class Markup:
     hidden_rows: list[int] = field(default_factory=list)
     hidden_columns: list[range] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    uncomputed: list[str] = field(default_factory=list)
+    """Formulas that were saved without their values."""
     padded: dict[int, dict[int, str]] = field(default_factory=dict)
     """Formats such as 00000, by row number and place."""
 
@@ -88,6 +93,8 @@ def _scanned(pieces: Iterator[bytes], padded: dict[bytes, str]) -> Markup:
             found.hidden_columns += [range(int(a) - 1, int(b)) for a, b in _HIDDEN_COLUMNS.findall(piece)]
         if b't="e"' in piece:
             found.errors += map(bytes.decode, _ERROR.findall(piece))
+        if b"</f>" in piece:
+            found.uncomputed += map(bytes.decode, _UNCOMPUTED.findall(piece))
         for style, column, row in styled.findall(piece) if padded else ():
             found.padded.setdefault(int(row), {})[column_place(column.decode())] = padded[style]
     return found

@@ -13,6 +13,7 @@ Kind = Literal["", "word", "number", "date"]
 
 _NUMBER = re.compile(r"[-+−(]?[.,]?[0-9][0-9.,'’\s]*(?:[eE][-+]?[0-9]+)?[-)]?")
 _DURATION = re.compile(r"([-+]?)([0-9]+):([0-5][0-9])(?::([0-5][0-9]))?")
+_RULE = re.compile(r"[-=_+|: ]*(?:-{3}|--:|:--|={3}|_{3})[-=_+|: ]*")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _DIGIT = re.compile("[0-9]")
 _ISO_DAY = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[T ][0-9])")
@@ -31,7 +32,7 @@ _REMARK = re.compile(
 
 @lru_cache(1 << 14)
 def kind(cell: str) -> Kind:
-    if cell in MISSING:
+    if cell in MISSING or is_rule(cell):
         return ""
     if len(cell) > 40 or not _DIGIT.search(cell):
         return "word"
@@ -40,6 +41,11 @@ def kind(cell: str) -> Kind:
     if _ISO_DAY.match(cell) or dates.is_date(cell):
         return "date"
     return "number" if _DURATION.fullmatch(cell) or amounts.parse(cell) else "word"
+
+
+def is_rule(cell: str) -> bool:
+    """Part of a line that is drawn across a table."""
+    return bool(_RULE.fullmatch(cell))
 
 
 def is_year(cell: str) -> bool:

@@ -14,7 +14,6 @@ from mas.messages.layouts import Region, column_letters, column_ranges, row_rang
 
 Role = Literal["header", "units", "totals", "sections", "notes", "rows"]
 _OVERRIDING: tuple[Role, ...] = ("header", "units", "totals", "sections", "notes")
-_TOO_LONG = "more cells than the header, kept in extra columns; look for a separator that lacks quotes"
 _NEAR = 2
 """A title stands no more than this many rows above its table."""
 
@@ -48,6 +47,7 @@ class Cutting:
         (self.columns,) = column_ranges(self.region.columns)
         roles = (role for role in (*_OVERRIDING, "rows") if getattr(self.region, role))
         self._roles: list[tuple[Role, _Ranges]] = [(r, _Ranges(getattr(self.region, r))) for r in roles]
+        self._headings = _Ranges(self.region.sections)
         spans = [each for _, ranges in self._roles for each in ranges.ranges]
         self.span = range(min(each.start for each in spans), max(each.stop for each in spans))
 
@@ -84,6 +84,8 @@ class Cutting:
                 self.count += 1
                 yield section, cells
             elif role == "totals":
+                if number in self._headings:
+                    section = next(filter(None, (cell.strip(BLANKS) for cell in cells)))
                 self.totals.append((section, cells))
             elif not is_blank(cells):
                 section = self._keep(role, [cell.strip(BLANKS) for cell in cells]) or section

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from mas.data.load import amounts
 from mas.data.load.layout import totals
-from mas.data.load.layout.cells import opens_a_remark
+from mas.data.load.layout.cells import is_rule, is_year, opens_a_remark
 from mas.data.load.layout.headers import Head
+from mas.data.load.layout.labels import summary_label
 from mas.data.load.layout.page import (
     Line,
     Page,
@@ -50,6 +51,7 @@ def assign(body: Body, page: Page, columns: range) -> None:
     if sum(line.lone for line in body.lines) == len(body.lines) and all(row.lone for row in body.head.rows):
         _find_list_remarks(body)
         return
+    _find_rules(body)
     _find_repeated_sections(body)
     _find_totals(body, page, columns)
     _find_footnotes(body)
@@ -63,6 +65,16 @@ def _find_list_remarks(body: Body) -> None:
     rest = body.lines[: len(body.lines) - len(remarks)]
     if remarks and rest and (remarks[-1].spaced or typed_columns(rest)):
         body.move(remarks, body.notes)
+
+
+def _find_rules(body: Body) -> None:
+    """Three dashes also stand for a missing value, so they are a rule only just below the header."""
+
+    def is_drawn(line: Line) -> bool:
+        cells = [line.cells[place] for place in line.filled]
+        return all(map(is_rule, cells)) and (line is body.lines[0] or set(cells) != {"---"})
+
+    body.move(list(filter(is_drawn, body.lines)), body.notes)
 
 
 def _find_repeated_sections(body: Body) -> None:
@@ -105,6 +117,13 @@ def _find_totals(body: Body, page: Page, columns: range) -> None:
     found = totals.find(lines, starts, None if whole else every_row(), prefers_comma=page.prefers_comma)
     body.move([line for line in lines if line.number in found.rows], body.totals)
     body.doubts += found.doubts
+    if not body.sections:
+        body.sections += [line for line in lines if line.number in found.headings]
+    if len(lines) > 1 and body.lines and (last := body.lines[-1]).lone and typed_columns(lines):
+        # Its formulas were saved without their values.
+        label = summary_label(last.first)
+        if label and label.bare and label.statistic == "sum":
+            body.move([last], body.totals)
 
 
 def _is_prose(line: Line, data: Sequence[Line]) -> bool:
@@ -229,17 +248,32 @@ def _find_grouping_columns(body: Body) -> None:
     lines = body.lines
     if len(lines) < 4 or not body.head.rows:
         return
-    place = lines[0].filled[0]
-    labels = [line.cell(place) for line in lines if line.cell(place)]
+    first = lines[0].filled[0]
+    if any(line.filled[0] < first for line in lines):
+        return
+    levels = list(itertools.takewhile(lambda place: _may_group(lines, first, place), itertools.count(first)))
+    if not levels:
+        return
+    labels = [line.cell(first) for line in lines if line.cell(first)]
     blanks = len(lines) - len(labels)
-    if lines[0].kinds[place] != "word" or len(labels) < 2 or 3 * blanks < len(lines):
+    if 3 * blanks < len(lines):
         return
-    if any(line.filled[0] < place for line in lines) or any(a == b for a, b in itertools.pairwise(labels)):
-        return
-    name = body.head.rows[-1].cell(place)
-    itemised = all(line.kinds.get(place + 1) in ("word", "date") for line in lines)
-    if itemised and len(set(labels)) == len(labels) and blanks >= len(labels):
-        body.fill.append(place)
-        body.doubts.append(f'empty cells in "{name}" were taken to repeat the label above them')
+    itemised = all(line.kinds.get(levels[-1] + 1) in ("word", "date") for line in lines)
+    sure = itemised and len(set(labels)) == len(labels) and blanks >= len(labels)
+    names = " and ".join(f'"{body.head.rows[-1].cell(place)}"' for place in (levels if sure else levels[:1]))
+    if sure:
+        body.fill += levels
+        body.doubts.append(f"empty cells in {names} were taken to repeat the label above them")
     else:
-        body.doubts.append(f'empty cells in "{name}" were left NULL, but may repeat the label above them')
+        body.doubts.append(f"empty cells in {names} were left NULL, but may repeat the label above them")
+
+
+def _may_group(lines: Sequence[Line], first: int, place: int) -> bool:
+    """Whether a column has labels with gaps, and a new one wherever the group to its left begins."""
+    labels = [line.cell(place) for line in lines if line.cell(place)]
+    if not 1 < len(labels) < len(lines):
+        return False
+    if place > first:
+        return all(line.kinds.get(place) == "word" for line in lines if line.cell(place - 1))
+    named = lines[0].kinds[place] == "word" or all(map(is_year, labels))
+    return named and all(above != below for above, below in itertools.pairwise(labels))

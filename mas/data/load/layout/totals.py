@@ -1,6 +1,7 @@
 """Finds the rows that sum up others. A label only proposes one, for a company may be called Total."""
 
 import bisect
+import itertools
 import math
 import re
 from array import array
@@ -9,14 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mas.data.load.layout import outline
 from mas.data.load.layout.cells import figure
 from mas.data.load.layout.labels import Statistic, SummaryLabel, summary_label
+from mas.data.load.layout.outline import Figures
 from mas.data.load.layout.page import Line, Row, full_columns, typed_columns
 from mas.data.load.value_format import BLANKS
-
-Figures = NDArray[np.float64]
 
 _MOST_COLUMNS = 16
 _LEVELS = 40
@@ -37,6 +37,8 @@ _STATISTICS: dict[Statistic, Callable[[Figures], float]] = {
 class Totals:
     rows: set[int] = field(default_factory=set)
     doubts: list[str] = field(default_factory=list)
+    headings: set[int] = field(default_factory=set)
+    """Totals that also name the group below them."""
 
 
 def find(
@@ -96,8 +98,10 @@ class _Search:
     def run(self) -> Totals:
         sums = np.zeros((len(self._numbers) + 1, len(self._columns)))
         np.cumsum(np.nan_to_num(self._figures), axis=0, out=sums[1:])
-        self._look_up(sums)
-        self._look_down()
+        if not self._find_outline():
+            self._look_up(sums)
+            self._look_down()
+            self._find_balances()
         self._settle_labels()
         return self._found
 
@@ -107,6 +111,44 @@ class _Search:
     def _take(self, line: Line) -> None:
         self._found.rows.add(line.number)
         self._is_data[self._place(line)] = False
+
+    def _find_outline(self) -> bool:
+        """A pivot table's compact form: nothing but its figures marks a group's row above its items."""
+        lines = self._lines
+        if len(lines) != len(self._numbers) or len(self._label_columns) != 1 or not self._columns:
+            return False
+        closed = lines[-1].number in self._labels
+        if any(label.bare for number, label in self._labels.items() if number != lines[-1].number):
+            return False
+        figures = np.nan_to_num(self._figures)
+        items = figures[:-1] if closed else figures
+        found = outline.groups(items, figures[-1] if closed else None)
+        if not found:
+            return False
+        for at in (*found, *([len(items)] if closed else [])):
+            self._take(lines[at])
+        self._found.headings = {lines[at].number for at in found}
+        if max(found.values()) > 1:
+            self._found.doubts.append("its groups lie within groups, and only the innermost label the rows")
+        return True
+
+    def _find_balances(self) -> None:
+        """A row just below a total that adds it to an earlier one or takes it off, as Net income does."""
+        earlier: list[Figures] = []
+        for above, line in itertools.pairwise(self._lines):
+            if above.number not in self._found.rows:
+                continue
+            last, own = (np.nan_to_num(self._figures[self._place(each)]) for each in (above, line))
+            results = (other + sign * last for other in earlier[-3:] for sign in (-1, 1))
+            ends = line is self._lines[-1] or line.spaced or self._ends_group(line)
+            telling = outline.digits(own) > 1 and list(line.kinds.values()).count("word") == 1
+            if ends and telling and any(outline.agree(own, result) for result in results):
+                self._take(line)
+            earlier.append(last)
+
+    def _ends_group(self, line: Line) -> bool:
+        following = self._lines[self._lines.index(line) + 1]
+        return following.spaced or following.number in self._starts
 
     def _look_up(self, sums: Figures) -> None:
         """Rows that sum up those above them, back to the top or to the start of some group."""
@@ -179,7 +221,7 @@ class _Search:
         labelled = any(line.kinds.get(place) == "word" for place in self._label_columns)
         if not stands_out and (not labelled or "date" in line.kinds.values()):
             return False
-        digits = sum(map(len, {f"{abs(value):.9e}"[:11].replace(".", "").rstrip("0") for value in equal}))
+        digits = outline.digits(equal)
         at_an_end = index in (0, len(self._lines) - 1)
         if stands_out and (digits > 1 or at_an_end or addends > 2 or self._has_twin(line)):
             return True
