@@ -13,6 +13,8 @@ MAX_BYTES = 256 << 20
 _SAMPLE_BYTES = 1 << 14
 _DECLARATION = re.compile(rb"<meta[^>]*charset[^>]*>", re.I)
 _ASCII_RUN = re.compile(rb"([\0-\x7f]{2})[\0-\x7f]+([\0-\x7f]{2})")
+_PRIORS: dict[str | None, float] = {"cp1252": 0.003}
+"""Signs such as £ and ° fit many code pages about equally well, and the commonest should win such a tie."""
 
 Encodings = str | Mapping[str, str] | None
 """The `encoding` setting: one name for all files, or a name for each pattern of paths."""
@@ -29,13 +31,17 @@ def configured(setting: Encodings, source: str) -> str | None:
 def detect(file: BinaryIO) -> str:
     import chardet
 
-    found = chardet.detect(
+    candidates = chardet.detect_all(
         _sample(file),
+        ignore_threshold=True,
         max_bytes=_SAMPLE_BYTES,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=("euc_kr", "shift_jis_2004", "tis-620"),  # their Windows forms read more
         compat_names=False,
-    )["encoding"]
+    )
+    found = max(candidates, key=lambda each: each["confidence"] + _PRIORS.get(each["encoding"], 0))[
+        "encoding"
+    ]
     return "utf-8" if found in (None, "ascii") else str(found)
 
 

@@ -99,6 +99,7 @@ def test_rows_that_only_look_special_stay_data(text):
         ("Staff list,,/Who,Where,What/Ann,Oslo,red/Bob,Rome,blue", [("2", "3-")]),
         ("Sales/k,2022,2023/a,1,2/b,3,5/* provisional", [("2", "3-4")]),
         (",2023,,2024,/k,n,m,n,m/a,1,2,3,4/b,5,6,7,9", [("1-2", "3-")]),
+        ("Place,,Figures/region,town,n/N,Lille,1/S,Nice,5", [("1-2", "3-")]),
         (",Sales,,Costs,/k,2023,2024,2023,2024/a,1,2,3,4/b,5,6,7,9", [("1-2", "3-")]),
         ("name,city/Ann,Oslo/Bob,Rome/Source: the town hall, 2024", [("1", "2-3")]),
     ],

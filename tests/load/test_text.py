@@ -120,3 +120,11 @@ def test_the_setting_overrides_detection_even_for_a_file_in_the_cache(tmp_path, 
 def test_an_unknown_encoding_is_refused(setting):
     with pytest.raises(ConfigError, match=r"bad setting encoding: \w+ is not a known encoding"):
         load_settings(encoding=setting)
+
+
+@pytest.mark.parametrize(
+    "cells", [["£3 each"] * 200, ["12°C"] * 50, ["Muñoz", "Peña", "García"], ["København", "Århus"]]
+)
+def test_western_text_that_fits_several_code_pages_stays_western(cells):
+    text = "k,v\n" + "".join(f"x,{cell}\n" for cell in cells)
+    assert decode(text.encode("cp1252"))[0] == text

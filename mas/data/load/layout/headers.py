@@ -126,7 +126,8 @@ def _stacked(rows: list[Line], typed: dict[int, Kind], body: Sequence[Line]) -> 
     named = [place for place in typed if lower.kinds.get(place)]
     too_wide = upper.filled[-1] > max(line.filled[-1] for line in (lower, *body))
     repeats = any(left and left == right for left, right in itertools.pairwise(upper.cells))
-    has_gaps = any(not upper.cell(place) for place in named)
+    spanned = (place for place in lower.filled if place > upper.filled[0])
+    has_gaps = any(not upper.cell(place) for place in (*named, *spanned))
     lacks_label = len(named) > 1 and bool(full_columns(body) - set(lower.filled))
     if too_wide or opens_a_remark(upper.first) or upper.first.endswith(":"):
         return Head(0, [lower])
