@@ -49,7 +49,8 @@ def at_once(*paths):
 
 
 def test_of_two_processes_at_once_one_loads_and_the_other_imports_no_engine(tmp_path):
-    assert at_once(saved(tmp_path / "a.csv"), saved(tmp_path / "b.csv")) == [[1, []], [1, ["duckdb"]]]
+    reports = at_once(saved(tmp_path / "a.csv"), saved(tmp_path / "b.csv"))
+    assert reports == [[1, []], [1, ["duckdb", "numpy"]]]
 
 
 def test_a_later_run_reuses_an_identical_file_under_another_name(tmp_path):

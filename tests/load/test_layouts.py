@@ -310,3 +310,11 @@ def test_a_formula_without_a_saved_value_is_reported(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
     assert "formulas without a saved value were read as NULL: B3" in read(tmp_path / "t.xlsx").notices
+
+
+def test_a_later_tables_own_title_is_its_first_note(tmp_path):
+    (tmp_path / "t.csv").write_text("Report\n\nk,n\na,1\nb,2\n\nLargest towns\ntown,size\nc,3\nd,5\n")
+    assert [stored.table.notes for stored in load(tmp_path).tables] == [
+        ("Report",),
+        ("Largest towns", "Report"),
+    ]

@@ -138,7 +138,9 @@ def share_out_notes(rows: Iterable[tuple[int, Row]], tables: Sequence[Cutting]) 
             count += 1
             text = _as_note(row[place] for place in free)
             for table in _subjects(number, free, text, tables):
-                table.notes.append(text)
+                # A table's own title tells it from the others, so it goes before the page's.
+                own = len(tables) > 1 and 0 < table.span.start - number <= _NEAR and table is not tables[0]
+                table.notes.insert(0 if own and not text.endswith(".") else len(table.notes), text)
     return count
 
 
