@@ -92,10 +92,12 @@ class ResultCritic(Agent):
 
     async def _consult(self, turn: Turn, work: p.Submission) -> ResultCritique | None:
         job = f"{JOB}\n{conventions(work.brief)}"
-        suggested = work.brief.reading.rival_readings if work.brief.reading else ()
+        suggested = [*(work.brief.reading.rival_readings if work.brief.reading else ())]
+        suggested += [rival.reading for rival in work.readings if not rival.sql.strip()]
+        running = [rival.reading for rival in work.readings if rival.sql.strip()]
         sections = [
             *submission_sections(self.policy, work),
-            Section("Readings that are being run already", bullets(r.reading for r in work.readings), 3),
+            Section("Readings that are being run already", bullets(running), 3),
             Section("Readings to consider", bullets(suggested), 3),
         ]
         history: list[Chat] = []
