@@ -1,0 +1,80 @@
+"""What a rule's words say, as far as code can tell: its subject, and whether another says otherwise."""
+
+import re
+from collections.abc import Iterable
+
+from mas.messages.corrections import Correction
+from mas.words import fold, terms
+
+_VERBS = {
+    "format": r"(?:is|are|should be|must be) (?:always )?(?:in|shown|given|reported|rounded|stored)\b",
+    "scope": r"(?:(?:only|also|always|never|should|must|not|does not|doesn't|do not|don't) )*"
+    r"(?:counts?|includes?|excludes?|covers?|ignores?|leaves? out)\b",
+    "meaning": r"(?:(?:should|must) be|is|are|means?|equals?|refers? to|starts?|begins?|ends?)\b",
+}
+_DEFINES = re.compile(
+    r"\W*(?:(?:no|actually|please|also)\W+)*(?P<subject>.{1,60}?)(?:\s+(?:"
+    + "|".join(f"(?P<{name}>{verbs})" for name, verbs in _VERBS.items())
+    + r")|\s*(?:[=:：]|是指|指的是|只算|只包括|不包括|是))"
+)
+_NEGATIVE = re.compile(r"\b(not|no|never|without|exclud\w+|ignor\w+|drop|omit|out)\b|n't|不")
+_PLAIN = frozenset(
+    terms(
+        """only also always never not no should must count include exclude ignore cover leave out without mean
+        equal our we us you use please every drop omit keep don t doesn define"""
+    )
+)
+
+
+def content(text: str) -> set[str]:
+    return set(terms(text)) - _PLAIN
+
+
+def subject(text: str) -> set[str]:
+    """The term that a definition defines. Empty for an instruction."""
+    found = _DEFINES.match(fold(text))
+    words = content(found["subject"]) if found else set()
+    return words if len(words) <= 4 else set()
+
+
+def _kind(text: str) -> str:
+    found = _DEFINES.match(fold(text))
+    return next((name for name in _VERBS if found and found[name]), "meaning")
+
+
+def bears_on(correction: Correction, question: str, tables: Iterable[str] = ()) -> bool:
+    """Whether the question asks for what it defines. An instruction bears on whatever reads its tables."""
+    asked, said = content(question), content(correction.text)
+    if correction.kind == "example":
+        return 2 * len(asked & said) > len(asked | said)
+    if defined := subject(correction.text):
+        return defined <= asked
+    owners = {column.partition(".")[0] for column in correction.columns}
+    return bool(asked & said or owners.intersection(tables))
+
+
+def contradict(old: Correction, new: Correction, tables: Iterable[str] = ()) -> bool:
+    """Whether two rules may not both hold. It goes by their words, so it is a reason to look, not a proof."""
+    if "example" in (old.kind, new.kind):
+        return False
+    a, b = content(old.text), content(new.text)
+    numbers = {term for term in a | b if term.isdigit()}
+    opposed = bool(_NEGATIVE.search(fold(old.text))) != bool(_NEGATIVE.search(fold(new.text)))
+    if a == b and not opposed:
+        return False
+    defined, other = subject(old.text), subject(new.text)
+    if defined and defined == other:
+        kinds = {_kind(old.text), _kind(new.text)}
+        if "format" in kinds:
+            return len(kinds) == 1
+        shared = (a & b) - defined - {term for name in tables for term in terms(name)}
+        columns = {c for c in set(old.columns) & set(new.columns) if not set(terms(c)) >= defined}
+        both_exclude = not opposed and bool(_NEGATIVE.search(fold(old.text)))
+        every = [re.search(r"\b(all|every)\b", fold(rule.text)) for rule in (old, new)]
+        restricts = any(map(bool, every)) and any("only" in fold(rule.text) for rule in (old, new))
+        return not both_exclude and bool(kinds == {"meaning"} or shared or columns or restricts)
+    if defined and other:
+        return False
+    a, b = a - numbers, b - numbers
+    alike = 3 * len(a & b) >= 2 * len(a | b) > 0
+    return alike and (opposed or (a == b and bool(numbers)))
