@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+RULES_FILE = "mas-rules.toml"
+
 
 def cache_dir() -> Path:
     """The folder for what can be rebuilt: loaded tables and converted models."""

@@ -4,14 +4,18 @@ import re
 
 from mas.agents.base import Agent, Turn
 from mas.agents.prompting import knowledge
-from mas.agents.prompting.sections import Section
+from mas.agents.prompting.sections import Section, take
 from mas.agents.prompting.structured_reply import Reply, ask, opinion_of
+from mas.memory.corrections.usage import ranked
 from mas.memory.working import Slot
 from mas.messages import payloads as p
+from mas.messages.corrections import Correction
 from mas.messages.findings import Passage
 from mas.tools.effects import AskModel
 
 PASSAGES = Slot("passages", tuple[Passage, ...])
+SPARE = Slot("spare", tuple[Correction, ...])
+_EXAMPLES = 2
 JOB = """From the numbered documentation, choose what applies to the question: definitions, formulas, \
 thresholds, units, codes, synonyms, and conventions that hold for every question. Code quotes your choice \
 and the closest matches to the solver, who also gets the description of every column that it uses. Do not \
@@ -32,16 +36,37 @@ class DomainAnalyst(Agent):
 
     async def handle(self, turn: Turn) -> None:
         match turn.message.payload:
-            case p.DomainSlice(question=question, passages=passages):
+            case p.DomainSlice(question=question, passages=passages, corrections=corrections):
                 turn.memory[PASSAGES] = passages
-                turn.send(await self._analyse(turn, question, passages))
+                taught = self._choose(question, corrections)
+                spare = tuple(each for each in corrections if each.kind == "rule" and each not in taught)
+                if spare:
+                    turn.memory[SPARE] = spare
+                analysis = await self._analyse(turn, question, passages)
+                left_out = analysis.left_out + len(spare)
+                turn.send(analysis.model_copy(update={"corrections": taught, "left_out": left_out}))
             case p.RuleLookup(words=words):
                 room = min(self.policy.model.scaled(1000), self.policy.model.window // 8)
-                found = knowledge.nearest(words, turn.memory[PASSAGES], room, matching=True)[:10]
+                spare_rules = (
+                    Passage(number=-n, heading="The user's own rule", text=knowledge.show_correction(each))
+                    for n, each in enumerate(turn.memory.get(SPARE) or (), 1)
+                )
+                found = knowledge.nearest(words, [*spare_rules, *turn.memory[PASSAGES]], room, matching=True)[:10]
                 text = "\n".join(map(knowledge.show_passage, found)) or "No passage has those words."
                 turn.send(p.LookupReply(text=text))
             case _:
                 self.unexpected(turn)
+
+    def _choose(self, question: str, corrections: tuple[Correction, ...]) -> tuple[Correction, ...]:
+        """Every rule that fits, in the order of their saving, and the nearest examples. No model can drop one."""
+        likely, model = ranked(corrections, question), self.policy.model
+        room = min(model.window // 8, model.scaled(2000))
+        rules = [each for each in likely if each.kind == "rule"]
+        examples = [each for each in likely if each.kind == "example" and each.code][:_EXAMPLES]
+        chosen = rules[: len(take(map(knowledge.show_correction, rules), room))]
+        chosen += examples[: len(take(map(knowledge.show_correction, examples), room, at_least_one=False))]
+        chosen += [each for each in corrections if each.kind == "example" and each.gone]  # only to be flagged
+        return tuple(each for each in corrections if each in chosen)
 
     async def _analyse(self, turn: Turn, question: str, passages: tuple[Passage, ...]) -> p.DomainAnalysis:
         rules = [passage for passage in passages if not passage.about_field]

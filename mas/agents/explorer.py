@@ -9,6 +9,7 @@ from mas.agents.base import Agent, Turn
 from mas.agents.prompting import knowledge
 from mas.agents.prompting.sections import take
 from mas.agents.schema.table_ranking import Index, outline
+from mas.memory.corrections.wording import bears_on
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
@@ -123,7 +124,7 @@ class Explorer(Agent):
         )
         turn.send(_schema_slice(catalog, errand))
         passages = knowledge.split(catalog.documentation, catalog.tables)[0]
-        turn.send(p.DomainSlice(question=errand.question, passages=tuple(passages)))
+        turn.send(p.DomainSlice(question=errand.question, passages=tuple(passages), corrections=catalog.corrections))
         if "resolver" in errand.specialists and not errand.resolved:
             turn.send(_question_slice(catalog, errand, first=False))
 
@@ -160,6 +161,8 @@ def _schema_slice(catalog: Catalog, errand: Errand) -> p.SchemaSlice:
     rules = [passage for passage in passages if not passage.about_field]
     nearest = knowledge.nearest(errand.question, rules, 1000, matching=True)[:3]
     words = {word for rule in nearest for word in re.findall(r"\w+", rule.text.casefold())}
+    taught = (each for each in catalog.corrections if bears_on(each, errand.question))
+    words |= {name for each in taught for column in each.columns for name in column.casefold().split(".", 1)}
     names = {name for table in catalog.tables for name in (table.name, *(c.name for c in table.columns))}
     return p.SchemaSlice(
         question=errand.question,
@@ -191,6 +194,7 @@ def _document_slice(catalog: Catalog, question: str) -> p.DocumentSlice:
     rules = [
         knowledge.show_passage(rule) for rule in knowledge.nearest(question, unplaced, 400, matching=True)
     ]
+    rules += take((c.text for c in catalog.corrections if c.kind == "rule" and bears_on(c, question)), 400)
     headed = [(set(terms(passage.heading)), knowledge.show_passage(passage)) for passage in passages]
     hints = {}
     for document in catalog.documents:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from mas.agents.base import Agent, Turn
-from mas.agents.prompting.knowledge import show_passage
+from mas.agents.prompting.knowledge import show_correction, show_passage
 from mas.agents.prompting.sections import (
     Section,
     brief_sections,
@@ -40,6 +40,7 @@ _LETTERS = {
     "join": "J",
     "value": "V",
     "rule": "R",
+    "correction": "R",
     "passage": "D",
     "notice": "N",
     "remark": "A",
@@ -94,6 +95,7 @@ class Synthesizer(Agent):
             reading=reading,
             findings=(*_findings(roster, reading, schema, domain, documents), *await self._earlier(turn)),
             grounds=schema.grounds,
+            corrections=domain.corrections,
             more_rules=domain.left_out,
             unread=roster.unread,
             missing=schema.missing,
@@ -130,6 +132,7 @@ class Synthesizer(Agent):
             findings=tuple(finding.id for finding in brief.findings),
             opinions=(*(part.opinion for part in (resolution, schema, domain, documents) if part), own),
             disagreements=tuple(disagreements),
+            corrections=domain.corrections,
         )
         turn.send(understanding, causes=causes)
         if self.policy.plans_first and not (stop or brief.pick):
@@ -197,6 +200,7 @@ def _findings(
             take([*documents.remarks, *(g.detail for g in documents.gaps)], 600) if documents else [],
         ),
         ("passage", "document", list(documents.passages) if documents else []),
+        ("correction", "domain", [show_correction(c) for c in domain.corrections if c.kind == "rule" or not c.gone]),
         ("rule", "domain", [show_passage(rule) for rule in rules]),
         ("value", "schema", [show_match(match) for match in grounds.values]),
         ("reading", "resolver", readings),

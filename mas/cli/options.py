@@ -19,6 +19,12 @@ CONFIG = click.option(
 ROLE = click.option(
     "--role", metavar="ROLE", help="The Postgres role to take. Put the asker's token in MAS_JWT."
 )
+RULES = click.option(
+    "--rules",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Where your rules are kept. [default: mas-rules.toml]",
+)
 
 _OPTIONS = (
     click.option(
@@ -42,6 +48,7 @@ _OPTIONS = (
     click.option(
         "--privacy", type=click.Choice(["full", "schema-only"]), help="schema-only shows the model no cell."
     ),
+    RULES,
     CONFIG,
     click.option("--address", metavar="RAY", help="Use the Ray cluster at HOST:PORT, or auto."),
     click.option("--teams", type=int, metavar="N", help="Spread N teams over the cluster's nodes."),
@@ -94,6 +101,7 @@ def settings_from(flags: dict[str, Any]) -> Settings:
                 "without",
                 "runtime",
                 "memory",
+                "rules",
                 "unconfined_python",
                 "privacy",
                 "address",

@@ -120,6 +120,8 @@ class Settings(Value):
     reviewers: tuple[str, ...] = ()
     """Analysts that other packages add, by the names of their entry points."""
     memory: Path | None = None
+    rules: Path | None = None
+    """The one file of the user's corrections. None looks in the working folder and above the data."""
     unconfined_python: bool = False
     privacy: Literal["full", "schema-only"] = "full"
     encoding: Annotated[str | dict[str, str], AfterValidator(_codecs)] | None = None
@@ -166,6 +168,8 @@ def load_settings(file: Path | None = None, **overrides: Any) -> Settings:
     if file is None and Path("mas.toml").is_file():
         file = Path("mas.toml")
     stored = _read(file) if file else {}
+    if file and isinstance(stored.get("rules"), str):
+        stored["rules"] = file.parent / os.path.expanduser(stored["rules"])  # noqa: PTH111 - it never raises
     # OPENAI_* are often set for other programs, so they yield to a file that names an endpoint.
     model = stored.get("model")
     general = {} if isinstance(model, dict) and "base_url" in model else _model_from(_OPENAI)

@@ -29,6 +29,8 @@ class Caveat(Value):
     result: Candidate | None = None
     """The alternative. Its rows are kept, so that a user can choose it."""
     figures: Figures | None = None
+    rule: str = ""
+    """The id of the user's rule or example that it cites."""
 
     @classmethod
     def measured(

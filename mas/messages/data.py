@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import model_validator
 
 from mas.messages.base import Cells, Value
+from mas.messages.corrections import Correction
 from mas.messages.documents import Document
 from mas.messages.layouts import Layout, Recipe, Region
 
@@ -124,6 +125,8 @@ class Catalog(Value):
     """The first of the `notices`, as far as their source gives them a kind."""
     house_rules: str = ""
     """Those of `mas.toml`, in words. They may name today's date."""
+    corrections: tuple[Correction, ...] = ()
+    """What the user has taught about this data, the oldest first."""
     files: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
     """The SHA-256 of each file that was read, by which a resumed run knows its data."""
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from mas.messages.base import Cells, Role, Value
+from mas.messages.corrections import Correction
 from mas.messages.data import Join, ValueMatch
 from mas.messages.documents import Gap
 
@@ -127,7 +128,7 @@ class Grounds(Value):
 class Finding(Value):
     id: str
     kind: Literal[
-        "reading", "table", "join", "value", "rule", "passage", "remark", "notice", "ruling", "earlier"
+        "reading", "table", "join", "value", "rule", "passage", "remark", "notice", "ruling", "earlier", "correction"
     ]
     by: Role
     text: Cells[str]
@@ -140,6 +141,8 @@ class Brief(Value):
     reading: Reading | None = None
     findings: tuple[Finding, ...]
     grounds: Grounds
+    corrections: tuple[Correction, ...] = ()
+    """The user's own, which are among the findings too."""
     more_rules: int = 0
     """How many passages of `knowledge.md` were left out."""
     unread: tuple[str, ...] = ()

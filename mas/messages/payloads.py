@@ -4,6 +4,7 @@ from typing import Literal
 
 from mas.messages.base import Cells, Role, Value
 from mas.messages.caveats import Caveat, RivalReading
+from mas.messages.corrections import Correction
 from mas.messages.data import Join, Notice, Probe, Result, Table
 from mas.messages.documents import Document, Gap, Transcript
 from mas.messages.findings import (
@@ -99,6 +100,7 @@ class SchemaSlice(Payload):
 class DomainSlice(Payload):
     question: str
     passages: tuple[Passage, ...]
+    corrections: tuple[Correction, ...] = ()
 
 
 class Roster(Payload):
@@ -133,6 +135,7 @@ class SchemaAnalysis(Payload):
 class DomainAnalysis(Payload):
     rules: tuple[Passage, ...]
     left_out: int
+    corrections: tuple[Correction, ...] = ()
     departure: str = ""
     """How a rule departs from the everyday meaning of the question's words."""
     opinion: Opinion
@@ -154,6 +157,8 @@ class Understanding(Payload):
     """Their ids."""
     opinions: tuple[Opinion, ...]
     disagreements: tuple[Disagreement, ...]
+    corrections: tuple[Correction, ...] = ()
+    """Those that the domain analyst chose, for the answer to cite."""
 
 
 # Documents and images

@@ -30,7 +30,7 @@ _NOT_REPEATED = (
     *("LoadPicture", "ReadPicture", "Transcribe"),  # these may need a network, or a model of their own
 )
 # Samples, estimates and the order of unsorted rows vary from one run of the engine to the next. House rules
-# may name today's date, and files are compared apart.
+# may name today's date, corrections are no part of the data, and files are compared apart.
 _VARYING = (
     "preview",
     "blob",
@@ -40,6 +40,7 @@ _VARYING = (
     "distinct",
     "digest",
     "house_rules",
+    "corrections",
     "files",
 )
 

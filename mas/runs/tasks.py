@@ -9,6 +9,7 @@ from pathlib import Path
 from mas.data.backends.registry import BACKENDS, is_database
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
+from mas.memory.corrections.scope import Scope
 from mas.messages.findings import Exchange
 
 LONGEST_QUESTION = 20_000
@@ -27,6 +28,8 @@ class Task:
     """Whether every data file must be readable. Nobody is there to read a notice in a batch."""
     interactive: bool = False
     earlier: tuple[Exchange, ...] = ()
+    origin: Scope | None = None
+    """Whose corrections apply, if the context is only a copy of the data."""
     parent: str | None = None
     """The task of the same run that asks this one."""
 

@@ -28,6 +28,7 @@ from mas.messages.payloads import Fault, Question
 from mas.runs.folder import RunFolder
 from mas.runs.resuming import misfit
 from mas.runs.tasks import Task
+from mas.runs.teaching import in_force
 from mas.runtime.base import Runtime
 from mas.runtime.inline import InlineRuntime
 from mas.runtime.ray.cluster import Cluster
@@ -143,6 +144,7 @@ class Team:
         if (seen := self.overviews.get(task.id)) and seen.closed:
             return seen
         access = Access.under(self.settings, task.id, str(task.context), whole=task.whole)
+        access = access._replace(corrections=in_force(self.settings, task.context, task.origin))
         with self.folder.journal(task.id) as journal:
             history = self._take_up(task, effort, journal)
             perform = self._performer(access, history, seconds)

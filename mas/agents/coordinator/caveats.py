@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from mas.agents.coordinator.citations import citations
 from mas.agents.coordinator.progress import Entry, Progress
 from mas.messages.base import Role
 from mas.messages.caveats import Caveat
@@ -26,6 +27,8 @@ def caveats_of(progress: Progress, chosen: Entry, *, unconfirmed: bool) -> tuple
     # A reviewer's finding comes before the solver's own account, and one that was measured before either.
     defects = sorted(stated["data"], key=lambda c: (c.result is None, c.by == "executor"))
     kept += dict.fromkeys([*defects, *_unexplained_defects(chosen)])
+    if progress.understanding and chosen.candidate:
+        kept += citations(progress.understanding.corrections, progress.question, chosen.candidate)
     readings = sorted(stated["reading"], key=lambda c: c.result is None)
     kept += _new([*_dissent(progress, chosen), *readings], kept)[:_READINGS]
     kept += _new([*ruling, *stated["assumption"]], kept)[:_ASSUMPTIONS]

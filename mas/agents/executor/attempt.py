@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from mas.agents.base import Policy, Turn
 from mas.agents.executor.output_guards import guarded
 from mas.agents.executor.work import Code, Work
-from mas.agents.prompting.sections import show_result
+from mas.agents.prompting.sections import one_line, show_result
 from mas.agents.small_model.omissions import omissions
+from mas.memory.corrections.usage import uses
 from mas.messages.data import Probe, Result
 from mas.messages.payloads import Assignment
 from mas.tools.effects import RunPython, RunSql, ToolFailure
@@ -77,6 +78,10 @@ class Attempt:
             return (
                 f"That was your first probe, and it lacks {', '.join(lacking)}. The question is: {question}"
             )
+        brief = self.assignment.brief
+        for rule, unused in uses(brief.corrections, brief.question, result.code, result.sources):
+            if unused and rule.kind == "rule" and not rule.gone:
+                return f"It never uses {', '.join(unused)}, though the user's rule says: {one_line(rule.text)}"
         return ""
 
     async def _run(self, code: Code, query: RunSql) -> Result:

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from mas.agents.prompting.sections import take
+from mas.agents.prompting.sections import one_line, take
+from mas.messages.corrections import Correction
 from mas.messages.data import Table
 from mas.messages.findings import FieldNote, Passage
 from mas.words import terms
@@ -113,6 +114,13 @@ def _is_join(text: str, names: dict[str, str]) -> bool:
 def show_passage(passage: Passage) -> str:
     text = re.sub(r"^[-*+]\s+", "", passage.text).replace("\n", "\n  ")
     return f"({passage.heading}) {text}" if passage.heading else text
+
+
+def show_correction(each: Correction) -> str:
+    text = one_line(" ".join(each.text.split()))
+    if each.kind == "example":
+        return f'Verified for the question "{text}", on the tables of that time: {one_line(each.code)}'
+    return f"{text} (The data no longer has {one_line(', '.join(each.gone))}.)" if each.gone else text
 
 
 def scores(question: str, passages: Sequence[Passage]) -> dict[int, float]:

@@ -174,6 +174,11 @@ def brief_sections(brief: Brief, *, reading: bool = True) -> list[Section]:
         Section("Known joins; others may be possible", _listed(brief.findings, "join"), 2),
         Section("Other tables", "\n".join(brief.grounds.others), 6),
         Section("Notices", _listed(brief.findings, "notice"), 2),
+        Section(
+            "The user's own rules. They override the documentation, and a later one an earlier",
+            _listed(brief.findings, "correction"),
+            1,
+        ),
         Section("Rules, quoted from the data's documentation", _listed(brief.findings, "rule"), 1),
         Section("Passages from documents and recordings", _listed(brief.findings, "passage"), 2),
         Section("Words of the question found in cells", _listed(brief.findings, "value"), 2),

@@ -11,6 +11,7 @@ from mas.agents.base import Policy, Turn
 from mas.agents.prompting.sections import Section, identifier, literal, one_line, take
 from mas.agents.prompting.structured_reply import complete
 from mas.agents.small_model.grammar import grammar
+from mas.memory.corrections.wording import bears_on
 from mas.messages.findings import Brief, TableCard
 from mas.messages.payloads import Assignment
 from mas.tools.model import Chat
@@ -141,7 +142,8 @@ def _create_table(table: TableCard) -> str:
 def _hints(brief: Brief, tables: set[str]) -> list[str]:
     """Few, because a small model applies whatever it is shown."""
     asked = set(terms(brief.question))
-    rules = []
+    taught = [c for c in reversed(brief.corrections) if c.kind == "rule" and bears_on(c, brief.question, tables)]
+    rules = [clip(one_line(rule.text), 300) for rule in taught]
     for finding in brief.findings:
         text = re.sub(r"^\(.*?\) |[*`]", "", finding.text)
         label, colon, _ = text.partition(":")

@@ -12,8 +12,10 @@ from pathlib import Path, PurePosixPath
 from mas.data.load import formats, limits
 from mas.data.load.directions import NO_DIRECTIONS, Directions
 from mas.errors import DataError
+from mas.files import RULES_FILE
 
 _CLUTTER = {
+    RULES_FILE,
     "__macosx",
     "__pycache__",
     "thumbs.db",

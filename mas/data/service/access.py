@@ -11,6 +11,7 @@ from mas.data.backends.registry import is_database
 from mas.encoding import Encodings
 from mas.journal.file import Blobs
 from mas.journal.history import History
+from mas.messages.corrections import Correction
 from mas.messages.documents import Extracted
 from mas.messages.layouts import Recipe
 
@@ -46,6 +47,7 @@ class Access(NamedTuple):
     added: tuple[Added, ...] = ()
     encoding: Encodings = None
     layouts: tuple[Recipe, ...] = ()
+    corrections: tuple[Correction, ...] = ()
 
     @classmethod
     def under(cls, settings: Settings, task: str, context: str, *, whole: bool = False) -> Self:

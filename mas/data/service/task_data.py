@@ -26,6 +26,7 @@ from mas.data.sql.quoting import literal, quote
 from mas.encoding import configured
 from mas.errors import DataError, QueryError
 from mas.journal.rows import read_rows
+from mas.memory.corrections.columns import checked
 from mas.messages.data import Catalog, Result, Row, SavedTable
 from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
 from mas.messages.layouts import Recipe
@@ -107,7 +108,7 @@ class TaskData:
     def catalog(self) -> Catalog:
         catalog: Catalog = self.workspace.catalog()
         rules = self._access.rules.as_knowledge()
-        return catalog.model_copy(update={"house_rules": rules, "documents": tuple(self._documents.values())})
+        return catalog.model_copy(update={"house_rules": rules, "corrections": checked(self._access.corrections, catalog), "documents": tuple(self._documents.values())})
 
     def rows(self, sql: str) -> tuple[Row, ...]:
         """The whole result of a query, through the firewall."""

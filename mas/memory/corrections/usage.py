@@ -1,0 +1,44 @@
+"""Which corrections apply to a question, and whether an answer's code shows that it kept them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mas.memory.corrections.columns import mentions, name_of
+from mas.memory.corrections.wording import bears_on, content, subject
+from mas.messages.corrections import Correction
+
+
+class Use(NamedTuple):
+    correction: Correction
+    lacking: tuple[str, ...]
+    """The rule's columns that the code never names."""
+
+
+def ranked(corrections: Sequence[Correction], question: str) -> list[Correction]:
+    """The likeliest to apply first, then the newest. An example that can no longer run is left out."""
+    asked = content(question)
+    fit = [c for c in reversed(corrections) if c.kind == "rule" or (not c.gone and asked & content(c.text))]
+    return sorted(fit, key=lambda c: (not bears_on(c, question), -len(asked & content(c.text))))
+
+
+def uses(corrections: Sequence[Correction], question: str, code: str, sources: Sequence[str]) -> list[Use]:
+    """Those that apply to an answer. Of two rules that contradict each other, only the newer does."""
+    overruled = {old for each in corrections for old in each.contradicts}
+    rules = [each for each in corrections if each.kind == "rule" and each.id not in overruled]
+    # A definition may rest on another: margin on revenue, and revenue on paid orders.
+    wanted = " ".join([question, *(r.text for r in rules if subject(r.text) and bears_on(r, question))])
+    found = []
+    for rule in rules:
+        names = dict.fromkeys(name_of(column) for column in rule.columns)
+        lacking = tuple(name for name in names if not mentions(code, name))
+        if defined := subject(rule.text):
+            applies = defined <= content(wanted) or (bool(names) and not lacking and defined <= content(code))
+        else:
+            applies = bears_on(rule, question, sources)
+        if applies:
+            found.append(Use(rule, lacking))
+    for each in corrections:
+        if each.kind == "example" and (bears_on(each, question) or each.code.split() == code.split()):
+            names = dict.fromkeys(name_of(column) for column in each.columns)
+            found.append(Use(each, tuple(name for name in names if not mentions(code, name))))
+    return found
