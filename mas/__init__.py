@@ -7,7 +7,7 @@ from mas.errors import ConfigError, DataError, MasError
 
 if TYPE_CHECKING:
     from mas.agents.plugin import Reviewer, Submitted
-    from mas.api import Answer, Run, ask, ask_async, open_run, run, run_async
+    from mas.api import Answer, Rule, Run, ask, ask_async, forget, open_run, remember, run, run_async
 
 __all__ = [
     "Answer",
@@ -15,11 +15,14 @@ __all__ = [
     "DataError",
     "MasError",
     "Reviewer",
+    "Rule",
     "Run",
     "Submitted",
     "ask",
     "ask_async",
+    "forget",
     "open_run",
+    "remember",
     "run",
     "run_async",
 ]

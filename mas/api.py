@@ -7,19 +7,21 @@ import tempfile
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from mas.config.settings import Settings, load_settings
 from mas.errors import ConfigError, DataError
 from mas.journal.rows import read_rows
+from mas.memory.corrections.scope import Scope
 from mas.reports.export import bars, save_table, typed_table
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
-from mas.runs.tasks import find_tasks
+from mas.runs.tasks import find_tasks, locate
+from mas.runs.teaching import Taught, Teaching
 from mas.traces.trace import Overview, ReleasedTable, overview
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ class Options(TypedDict, total=False):
     strict: bool
     runtime: Literal["ray", "inline"]
     memory: PathLike
+    rules: PathLike
     privacy: Literal["full", "schema-only"]
     role: str
     jwt: str
@@ -121,6 +124,25 @@ class Run:
     """By task."""
 
 
+@dataclass(frozen=True)
+class Rule:
+    """A rule, or a verified example."""
+
+    id: str
+    kind: Literal["rule", "example"]
+    text: str
+    code: str
+    """An example's query or program."""
+    file: Path
+    warnings: tuple[str, ...]
+    """What it contradicts, and which of its columns have gone."""
+
+
+def rule_of(taught: Taught) -> Rule:
+    each, file, _ = taught.saved
+    return Rule(each.id, each.kind, each.text, each.code, file, taught.warnings)
+
+
 def answer_of(seen: Overview, run: Path) -> Answer:
     table = seen.answer
     return Answer(
@@ -142,12 +164,41 @@ async def ask_async(
 ) -> Answer:
     """Answer a question from paths, DataFrames or a `postgresql://` URL.
 
-    The run is kept in `out`. For a path or URL, asking again with the same `out` is a follow-up.
+    The run is kept in `out`. Asking again with the same `out` is a follow-up.
     """
     settings, folder = _settings(options), Path(out) if out else new_run_path()
-    with _located(data) as location:
-        async with open_conversation(location, folder, settings) as conversation:
-            return answer_of(await conversation.ask(question), folder)
+    with _located(data) as (location, origin):
+        async with open_conversation(location, folder, settings, origin=origin) as conversation:
+            heard = await asyncio.to_thread(conversation.hear, question)
+            if not heard.question:
+                status: Any = "approved" if heard.taught else "rejected"
+                return Answer(question, status, None, None, heard.notice, (), folder.absolute(), None)
+            answer = answer_of(await conversation.ask(heard.question), folder)
+    told = [{"kind": "method", "text": heard.notice}] if heard.notice else []
+    return replace(answer, caveats=[*answer.caveats, *told])
+
+
+@overload
+def remember(data: Data, text: str, **options: Unpack[Options]) -> Rule: ...
+@overload
+def remember(data: Data, text: None = None, **options: Unpack[Options]) -> list[Rule]: ...
+def remember(data: Data, text: str | None = None, **options: Unpack[Options]) -> Rule | list[Rule]:
+    """Save a rule for every later question about `data`, or without `text`, list what is known."""
+    with _teaching(data, options) as teaching:
+        return list(map(rule_of, teaching.known())) if text is None else rule_of(teaching.remember(text))
+
+
+def forget(data: Data, which: str, **options: Unpack[Options]) -> Rule:
+    """Remove a rule or an example, by its id or its words."""
+    with _teaching(data, options) as teaching:
+        return rule_of(Taught(teaching.forget(which), ()))
+
+
+@contextmanager
+def _teaching(data: Data, options: Options) -> Iterator[Teaching]:
+    settings = _settings(options)
+    with _located(data) as (location, origin):
+        yield Teaching(settings, locate(location), origin)
 
 
 async def run_async(
@@ -210,14 +261,16 @@ def _settings(options: Options) -> Settings:
 
 
 @contextmanager
-def _located(data: Any) -> Iterator[Path | str]:
+def _located(data: Any) -> Iterator[tuple[Path | str, Scope | None]]:
+    """Where the data can be read and, if that is a temporary folder, what it stands for."""
     if isinstance(data, str | os.PathLike):
-        yield data if isinstance(data, str) else Path(data)
+        yield data if isinstance(data, str) else Path(data), None
         return
     with tempfile.TemporaryDirectory(prefix="mas-data-") as name:
         folder = Path(name)
         if isinstance(data, Sequence):
-            for number, path in enumerate(Path(item).resolve() for item in data):
+            origin = Scope(paths=tuple(Path(item).resolve() for item in data))
+            for number, path in enumerate(origin.paths):
                 if not path.exists():
                     raise ConfigError(f"{path} does not exist")
                 link = folder / path.name
@@ -225,12 +278,13 @@ def _located(data: Any) -> Iterator[Path | str]:
                 link.parent.mkdir(exist_ok=True)
                 link.symlink_to(path)
         else:
-            for table, frame in (data if isinstance(data, Mapping) else {"data": data}).items():
-                _store(frame, table, folder)
-        yield folder
+            frames = data if isinstance(data, Mapping) else {"data": data}
+            origin = Scope(frames={table: _store(frame, table, folder) for table, frame in frames.items()})
+        yield folder, origin
 
 
-def _store(frame: Any, table: str, folder: Path) -> None:
+def _store(frame: Any, table: str, folder: Path) -> list[str]:
+    """Returns the names of its columns."""
     if not hasattr(frame, "to_parquet"):
         raise TypeError(f"data must be paths, a URL or DataFrames, not {type(frame).__name__}")
     if not table or table.startswith(".") or Path(table).name != table:
@@ -238,11 +292,11 @@ def _store(frame: Any, table: str, folder: Path) -> None:
     try:
         if any(frame.index.names) or type(frame.index).__name__ != "RangeIndex":
             frame = frame.reset_index()
-        frame.set_axis([str(column) for column in frame.columns], axis=1).to_parquet(
-            folder / f"{table}.parquet", index=False
-        )
+        names = [str(column) for column in frame.columns]
+        frame.set_axis(names, axis=1).to_parquet(folder / f"{table}.parquet", index=False)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise DataError(f"the DataFrame {table} cannot be read: {error}") from None
+    return names
 
 
 def _wait_for(work: Coroutine[Any, Any, T]) -> T:

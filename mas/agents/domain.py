@@ -51,14 +51,16 @@ class DomainAnalyst(Agent):
                     Passage(number=-n, heading="The user's own rule", text=knowledge.show_correction(each))
                     for n, each in enumerate(turn.memory.get(SPARE) or (), 1)
                 )
-                found = knowledge.nearest(words, [*spare_rules, *turn.memory[PASSAGES]], room, matching=True)[:10]
+                found = knowledge.nearest(words, [*spare_rules, *turn.memory[PASSAGES]], room, matching=True)[
+                    :10
+                ]
                 text = "\n".join(map(knowledge.show_passage, found)) or "No passage has those words."
                 turn.send(p.LookupReply(text=text))
             case _:
                 self.unexpected(turn)
 
     def _choose(self, question: str, corrections: tuple[Correction, ...]) -> tuple[Correction, ...]:
-        """Every rule that fits, in the order of their saving, and the nearest examples. No model can drop one."""
+        """Every rule that fits, the oldest first, and the nearest examples. No model can drop one."""
         likely, model = ranked(corrections, question), self.policy.model
         room = min(model.window // 8, model.scaled(2000))
         rules = [each for each in likely if each.kind == "rule"]

@@ -124,7 +124,9 @@ class Explorer(Agent):
         )
         turn.send(_schema_slice(catalog, errand))
         passages = knowledge.split(catalog.documentation, catalog.tables)[0]
-        turn.send(p.DomainSlice(question=errand.question, passages=tuple(passages), corrections=catalog.corrections))
+        turn.send(
+            p.DomainSlice(question=errand.question, passages=tuple(passages), corrections=catalog.corrections)
+        )
         if "resolver" in errand.specialists and not errand.resolved:
             turn.send(_question_slice(catalog, errand, first=False))
 

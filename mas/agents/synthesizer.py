@@ -200,7 +200,11 @@ def _findings(
             take([*documents.remarks, *(g.detail for g in documents.gaps)], 600) if documents else [],
         ),
         ("passage", "document", list(documents.passages) if documents else []),
-        ("correction", "domain", [show_correction(c) for c in domain.corrections if c.kind == "rule" or not c.gone]),
+        (
+            "correction",
+            "domain",
+            [show_correction(c) for c in domain.corrections if c.kind == "rule" or not c.gone],
+        ),
         ("rule", "domain", [show_passage(rule) for rule in rules]),
         ("value", "schema", [show_match(match) for match in grounds.values]),
         ("reading", "resolver", readings),

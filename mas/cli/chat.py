@@ -11,6 +11,7 @@ import click
 
 from mas.api import answer_of
 from mas.cli.answers import caveat_lines, code_lines, result_lines, status_line, wrapped
+from mas.cli.remember import listing
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
 from mas.errors import ConfigError, DataError, MasError
@@ -23,11 +24,14 @@ from mas.traces.trace import Overview
 
 _SHOWN = 50
 _JSON_ROWS = 1000
-_HELP = """/filters    show the active filters
-/clear      drop them, and start a new subject
-/use N      answer the last question by its alternative [N]
-/save FILE  write the last answer's whole table as .csv, .parquet or .xlsx
-/quit       leave, as Ctrl-D does; Ctrl-C stops a question"""
+_HELP = """/filters        show the active filters
+/clear          drop them, and start a new subject
+/use N          answer the last question by its alternative [N]
+/save FILE      write the last answer's whole table as .csv, .parquet or .xlsx
+/remember TEXT  save a rule for every later question about this data; without TEXT, list them
+/good           keep the last question with its query, as a verified example
+/forget ID      remove a rule or an example, by its id or its words
+/quit           leave, as Ctrl-D does; Ctrl-C stops a question"""
 
 
 class Chat:
@@ -46,7 +50,22 @@ class Chat:
             self._check(out)
 
     def answer(self, conversation: Conversation, question: str) -> bool:
-        seen = run_until_stopped(conversation.ask(question), self._runner)
+        heard = conversation.hear(question)
+        if not heard.question:
+            said = {
+                "question": question,
+                "status": "approved" if heard.taught else "rejected",
+                "summary": heard.notice,
+            }
+            click.echo(
+                json.dumps(said | {"run": str(self._run)})
+                if self._as_json
+                else plain(heard.notice, lines=True)
+            )
+            return bool(heard.taught)
+        if heard.notice:
+            _tell(heard.notice)
+        seen = run_until_stopped(conversation.ask(heard.question), self._runner)
         click.echo(json.dumps(self._document(seen)) if self._as_json else "\n".join(self._lines(seen)))
         if seen.answer:
             self._last = seen
@@ -94,6 +113,17 @@ class Chat:
                 _tell("Cleared.")
             case ["/save", file]:
                 self._save(Path(file).expanduser())
+            case ["/remember", text]:
+                _tell(conversation.teaching.remember(text).text)
+            case ["/good", *question]:
+                _tell(conversation.verify(*question).text)
+            case ["/forget", which]:
+                gone = conversation.teaching.forget(which)
+                _tell(f"Removed {gone.correction.cited} from {gone.file}")
+            case ["/remember" | "/forget" as word]:
+                _tell("\n".join(listing(known := conversation.teaching.known())))
+                if known and word == "/forget":
+                    _tell("Say which: /forget ID")
             case [word, *_] if word.startswith("/") and word != "/use":
                 _tell(_HELP)
             case [_, *_]:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 @click.argument("path")
 @click.argument("text", required=False)
 @click.option("--forget", metavar="ID", help="Remove the rule or example with this id, or these words.")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON list of what was saved, removed or found.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print a JSON list of what was saved, removed or found."
+)
 @RULES
 @ROLE
 @CONFIG

@@ -128,7 +128,17 @@ class Grounds(Value):
 class Finding(Value):
     id: str
     kind: Literal[
-        "reading", "table", "join", "value", "rule", "passage", "remark", "notice", "ruling", "earlier", "correction"
+        "reading",
+        "table",
+        "join",
+        "value",
+        "rule",
+        "passage",
+        "remark",
+        "notice",
+        "ruling",
+        "earlier",
+        "correction",
     ]
     by: Role
     text: Cells[str]

@@ -6,18 +6,23 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from mas.bus.effect_runner import Model
 from mas.config.settings import Settings
 from mas.data.backends.registry import without_password
 from mas.data.service.access import Access
-from mas.errors import ConfigError
+from mas.errors import ConfigError, DataError
 from mas.journal.records import Asked, Cleared, ConversationOpened
+from mas.memory.corrections.requests import is_correction, is_statement, request_in
+from mas.memory.corrections.scope import Scope, same_frames
+from mas.memory.corrections.wording import bears_on, content, subject
 from mas.messages.base import digest
 from mas.messages.findings import Exchange, Pick
 from mas.runs.batch import open_run
 from mas.runs.folder import RunFolder, starts_of
 from mas.runs.tasks import Task, checked_question, locate
+from mas.runs.teaching import Taught, Teaching
 from mas.runs.team import Team, Watcher
 from mas.runtime.ray.daemon import running_daemon
 from mas.traces.trace import Overview
@@ -26,12 +31,21 @@ _REMEMBERED = 5
 _VOLATILE_CLAIMS = {"exp", "iat", "nbf", "jti", "session_id", "amr"}
 
 
+class Heard(NamedTuple):
+    question: str
+    """What is left to answer, if anything."""
+    notice: str = ""
+    taught: Taught | None = None
+
+
 class Conversation:
     """All that it knows is folded from the journals, so a restart loses nothing."""
 
-    def __init__(self, team: Team, context: Path | str) -> None:
+    def __init__(self, team: Team, context: Path | str, origin: Scope | None = None) -> None:
         self._team = team
         self._context = context
+        self._origin = origin
+        self.teaching = Teaching(team.settings, context, origin)
 
     @property
     def earlier(self) -> tuple[Exchange, ...]:
@@ -57,13 +71,37 @@ class Conversation:
         self._team.journal.append(Cleared(forgotten=list(self._team.overviews)))
         self._team.journal.sync()
 
+    def hear(self, message: str) -> Heard:
+        """Saves what the message asks to have remembered. Pass only a person's own typing. It blocks."""
+        message, last = checked_question(message), self._asked()[-1:]
+        if not (request := request_in(message)):
+            unsaved = "That is not saved beyond this conversation. To keep it, say: Remember that ..."
+            return Heard(message, unsaved if last and is_correction(message) else "")
+        said = last[0].question if last else ""
+        rule = request.rule or (said if is_statement(said) and (subject(said) or is_correction(said)) else "")
+        if not rule:
+            return Heard(request.question, "Nothing was saved. Give the rule itself: Remember that ...")
+        taught = self.teaching.remember(rule)
+        # An answer that has just been corrected is given again.
+        answered = self.earlier[-1].question if self.earlier and request.rule else ""
+        again = answered if bears_on(taught.saved.correction, answered) else ""
+        return Heard(request.question or again, taught.text, taught)
+
+    def verify(self, question: str = "") -> Taught:
+        """Keeps the last answer's code as an example, for the question as the person typed it. It blocks."""
+        asked = self._asked()
+        if not (asked and (answer := (self.last_answer or asked[-1]).answer)):
+            raise DataError("there is no answer to keep yet")
+        upto = max(number for number, seen in enumerate(asked, 1) if seen.answer)
+        return self.teaching.verify(question or _own_words(asked[:upto]), answer)
+
     async def ask(self, question: str) -> Overview:
         """`/use N` asks for the last answer's Nth alternative in its place."""
         team, question, earlier = self._team, checked_question(question), self.earlier
         if command := re.fullmatch(r"/use\b\s*\[?(.*?)\]?", question.strip()):
             question, earlier = self._picking(command[1])
         name = next(name for n in count(1) if not (team.folder.path / (name := f"task_{n}")).exists())
-        task = Task(name, question, self._context, whole=False, interactive=True, earlier=earlier)
+        task = Task(name, question, self._context, whole=False, interactive=True, earlier=earlier, origin=self._origin)
         team.journal.append(Asked(tasks=[name]))
         team.watcher.begin(1)
         try:
@@ -91,6 +129,17 @@ class Conversation:
         return question, (before.model_copy(update={"pick": pick}),)
 
 
+def _own_words(asked: list[Overview]) -> str:
+    """A follow-up's resolved form is a model's, so the questions that it draws on stand in for it."""
+    last = asked[-1]
+    words, unexplained = [last.question], content(last.resolved_question) - content(last.question)
+    for seen in reversed(asked[-_REMEMBERED - 1 : -1]):
+        if drawn := unexplained & content(seen.question):
+            words.insert(0, seen.question)
+            unexplained -= drawn
+    return " / ".join(words)
+
+
 def _exchange(seen: Overview, asked_back: str) -> Exchange:
     if not (answer := seen.answer):
         return Exchange(question=seen.resolved_question, filters=tuple(seen.filters), asked_back=asked_back)
@@ -116,22 +165,38 @@ async def open_conversation(
     *,
     watcher: Watcher | None = None,
     model: Model | None = None,
+    origin: Scope | None = None,
 ) -> AsyncIterator[Conversation]:
-    """Carries on the conversation in `out`, if there is one."""
+    """Carries on the conversation in `out`, if there is one. `origin` says what `data` is a copy of."""
     context = locate(data)
-    subject = await asyncio.to_thread(_subject, context, settings, watcher or Watcher())
+    about = await asyncio.to_thread(_subject, context, origin, settings, watcher or Watcher())
     records = RunFolder(out).records()
     began = next((record.subject for record in records if isinstance(record, ConversationOpened)), None)
-    if records and began != subject and (began or starts_of(records)[0].tasks):
+    other = began != about or (origin and origin.frames and not _had_frames(RunFolder(out), origin))
+    if records and other and (began or starts_of(records)[0].tasks):
         raise ConfigError(f"{out} is about other data, or belongs to another identity; choose another name")
     if settings.runtime is None and not (settings.address or running_daemon()):
         settings = settings.model_copy(update={"runtime": "inline"})
     async with open_run([], out, settings, resume=True, new_team=True, watcher=watcher, model=model) as team:
-        team.journal.append(ConversationOpened(subject=subject))
-        yield Conversation(team, context)
+        team.journal.append(ConversationOpened(subject=about))
+        conversation = Conversation(team, context, origin)
+        for taught in await asyncio.to_thread(conversation.teaching.known):
+            if warning := taught.saved.correction.warning:
+                team.watcher.notice(warning)
+        yield conversation
 
 
-def _subject(context: Path | str, settings: Settings, watcher: Watcher) -> str:
+def _had_frames(folder: RunFolder, origin: Scope) -> bool:
+    """Whether the last question that loaded any data was about DataFrames of this shape."""
+    for history in filter(None, map(folder.history, reversed(folder.tasks()))):
+        for loaded in (effect.value for effect in history.performed("LoadCatalog") if effect.value):
+            had = {Path(t["source"]).stem: [c["name"] for c in t["columns"]] for t in loaded["tables"]}
+            shared = had.keys() & origin.frames.keys()
+            return same_frames(*({name: each[name] for name in shared} for each in (had, origin.frames)))
+    return True
+
+
+def _subject(context: Path | str, origin: Scope | None, settings: Settings, watcher: Watcher) -> str:
     """What is asked about, by whom, and how privately. Also opens the data, and passes on its notices."""
     from mas.data.service.task_data import TaskData
 
@@ -139,6 +204,8 @@ def _subject(context: Path | str, settings: Settings, watcher: Watcher) -> str:
     with closing(TaskData(access)) as data:
         for notice in data.notices():
             watcher.notice(notice)
+    if origin:
+        return digest([sorted(map(str, origin.paths)), sorted(origin.frames), settings.privacy])
     if isinstance(context, Path):
         return digest([str(context), settings.privacy])
     claims = {name: value for name, value in (access.claims or {}).items() if name not in _VOLATILE_CLAIMS}

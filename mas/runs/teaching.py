@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mas.agents.prompting import knowledge
 from mas.config.settings import Settings
+from mas.data.backends.registry import without_password
 from mas.data.service.access import Access
 from mas.errors import DataError
 from mas.memory.corrections import columns, rules_file
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 def scope_of(context: Path | str) -> Scope:
     if isinstance(context, Path):
         return Scope(paths=(context.resolve(),))
-    from mas.data.backends.postgres import without_password
-
     return Scope(url=without_password(context))
 
 
@@ -116,7 +115,9 @@ class Teaching:
         """By its id, or by words that no other has."""
         known, words = [taught.saved for taught in self.known()], " ".join(fold(which).split())
         texts = [(saved, " ".join(fold(saved.correction.text).split())) for saved in known]
-        found = [s for s, text in texts if words.removeprefix(f"{s.correction.kind} ") in (s.correction.id, text)]
+        found = [
+            s for s, text in texts if words.removeprefix(f"{s.correction.kind} ") in (s.correction.id, text)
+        ]
         found = found or [saved for saved, text in texts if words and words in text]
         if not found:
             raise DataError(f"no rule or example of this data has the id or the words {which!r}")
@@ -125,7 +126,10 @@ class Teaching:
             raise DataError(f"{len(found)} have those words, so give an id: {listed}")
         (gone,) = found
         for saved in _saved(self.settings, self._scope):  # a second file may hold it too
-            if (saved.correction.id, saved.correction.identity) == (gone.correction.id, gone.correction.identity):
+            if (saved.correction.id, saved.correction.identity) == (
+                gone.correction.id,
+                gone.correction.identity,
+            ):
                 rules_file.remove(saved, self._scope)
         return gone
 
@@ -164,8 +168,8 @@ def _reviewed(saved: Sequence[Saved], catalog: Catalog) -> list[Taught]:
     for each in now.values():
         warnings = [each.warning] if each.gone else []
         warnings += [
-            f"Your {each.cited} may contradict the older {now[old].cited}. The newer one wins; forget the other "
-            "if it no longer holds."
+            f"Your {each.cited} may contradict the older {now[old].cited}. The newer one wins; "
+            "forget the other if it no longer holds."
             for old in each.contradicts
             if old in now
         ]

@@ -11,7 +11,7 @@ _UNCHECKED = 0.7
 
 def confidence(progress: Progress, chosen: Entry, caveats: tuple[Caveat, ...]) -> Confidence:
     """A model's word for its own work can lower it, but never raises it."""
-    kinds = [caveat.kind for caveat in caveats]
+    kinds = [caveat.kind for caveat in caveats if not (caveat.rule and caveat.kind == "assumption")]
     understanding = 0.8 ** kinds.count("reading") * 0.95 ** kinds.count("assumption")
     for disagreement in progress.understanding.disagreements if progress.understanding else ():
         understanding *= _DISAGREEMENT[disagreement.severity]

@@ -81,7 +81,9 @@ class Attempt:
         brief = self.assignment.brief
         for rule, unused in uses(brief.corrections, brief.question, result.code, result.sources):
             if unused and rule.kind == "rule" and not rule.gone:
-                return f"It never uses {', '.join(unused)}, though the user's rule says: {one_line(rule.text)}"
+                return (
+                    f"It never uses {', '.join(unused)}, though the user's rule says: {one_line(rule.text)}"
+                )
         return ""
 
     async def _run(self, code: Code, query: RunSql) -> Result:

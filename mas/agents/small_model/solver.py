@@ -142,7 +142,9 @@ def _create_table(table: TableCard) -> str:
 def _hints(brief: Brief, tables: set[str]) -> list[str]:
     """Few, because a small model applies whatever it is shown."""
     asked = set(terms(brief.question))
-    taught = [c for c in reversed(brief.corrections) if c.kind == "rule" and bears_on(c, brief.question, tables)]
+    taught = [
+        c for c in reversed(brief.corrections) if c.kind == "rule" and bears_on(c, brief.question, tables)
+    ]
     rules = [clip(one_line(rule.text), 300) for rule in taught]
     for finding in brief.findings:
         text = re.sub(r"^\(.*?\) |[*`]", "", finding.text)

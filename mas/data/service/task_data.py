@@ -108,7 +108,13 @@ class TaskData:
     def catalog(self) -> Catalog:
         catalog: Catalog = self.workspace.catalog()
         rules = self._access.rules.as_knowledge()
-        return catalog.model_copy(update={"house_rules": rules, "corrections": checked(self._access.corrections, catalog), "documents": tuple(self._documents.values())})
+        return catalog.model_copy(
+            update={
+                "house_rules": rules,
+                "corrections": checked(self._access.corrections, catalog),
+                "documents": tuple(self._documents.values()),
+            }
+        )
 
     def rows(self, sql: str) -> tuple[Row, ...]:
         """The whole result of a query, through the firewall."""

@@ -1,17 +1,28 @@
 """Hearing "remember that" in what a person typed. Code does it, so that no model can put words in a rule."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
-_SENTENCE = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)\s+|(?<=[。！？])\s*")
+from mas.memory.corrections.wording import subject
+
+_LONGEST = 4000
+"""A longer message is a pasted text, and not the person's own words."""
+# What stands in quotes may have been pasted from a cell, so it never starts a sentence.
+_SENTENCE = re.compile(
+    r"""(?s)(?=\S)(?:"[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w)|`[^`]*`|\b(?:e\.g|i\.e)\.|.)+?"""
+    r"(?:(?<=[.!?])(?=\s)|(?<=[。！？])|\Z)"
+)
 _LASTING = (
-    r"(?:from now on|from here on|going forward|in (?:the )?future|for (?:the )?future(?: reference)?"
-    r"|for next time|next time|permanently)"
+    r"(?:from now on|from here on|going forward|for future reference|for next time"
+    r"|(?:(?:in|for) (?:the )?future|next time|permanently)(?!\s+\w))"
 )
 _POLITE = r"(?:(?:and|also|so|oh|no|ok|okay|please|always|can you|could you|请)[\s,，]*)*"
 _REMEMBER = r"(?:remember|memori[sz]e|keep in mind|don['’]?t forget|do not forget)"
-_THAT = rf"(?:{_REMEMBER}(?: (?:that|this|it)(?: rule)?)?|keep (?:that|this) in mind|save (?:that|this) as a rule)"
-_BARE = rf"{_POLITE}(?:{_LASTING}[\s,]*)?{_POLITE}(?:{_THAT}|记住(?:这[个条点])?)(?:[\s,]*(?:{_LASTING}|please))*"
+_THAT = rf"(?:{_REMEMBER}(?: (?:that|this|it)(?: rule)?)?|keep th(?:at|is) in mind|save th(?:at|is) rule)"
+_BARE = (
+    rf"{_POLITE}(?:{_LASTING}[\s,]*)?{_POLITE}(?:{_THAT}|记住(?:这[个条点])?)(?:[\s,]*(?:{_LASTING}|please))*"
+)
 _ALONE = re.compile(rf"(?is){_BARE}[\s.!?。！]*")
 _AFTER = re.compile(rf"(?is)(.+?)(?:\s*[,;，；—–]\s*|\s+-+\s+|\s+(?=and\b)){_BARE}[\s.!。！]*")
 # "Remember to …" is how people add a condition to one question.
@@ -24,8 +35,11 @@ _BEFORE = re.compile(
 )
 _ENDING = re.compile(rf"(?is){_POLITE}(?:{_REMEMBER} to )?(.+?)[\s,]+(?:from now on|going forward)[\s.!]*")
 _ASKS = re.compile(
-    r"(?is).*[?？]\s*|\W*(what|which|who|how|when|where|why|list|show|give|find|forecast|predict|project"
-    r"|estimate|tell|calculate|compute|plot|sum|count|total)\b.*"
+    r"(?is).*[?？]\s*|\W*(what|which|who|how|why|(when|where) (is|are|was|were|do|does|did)|list|find"
+    r"|forecast|predict|estimate)\b.*"
+)
+_MAY_ASK = re.compile(
+    r"(?i)\W*(?:(?:now|then|so)\W+)?(show|give|tell|calculate|compute|plot|sum|count|total|what)\b"
 )
 _CORRECTS = re.compile(
     r"(?i)^\W*(no|nope|wrong|actually|that['’]?s (not|wrong)|that is (not|wrong))\b"
@@ -42,48 +56,53 @@ class Request(NamedTuple):
 
 def request_in(message: str) -> Request | None:
     """None unless the message asks for something to be remembered."""
-    sentences = [each for each in _SENTENCE.split(message.strip()) if each]
+    sentences = _SENTENCE.findall(message.strip()) if len(message) <= _LONGEST else []
     for number, sentence in enumerate(sentences):
         before, after = sentences[:number], sentences[number + 1 :]
         if _ALONE.fullmatch(sentence):
-            told = _statements(before[::-1])[::-1]
-            before = before[: len(before) - len(told)]
+            if not before and after and not _ASKS.fullmatch(after[0]):
+                more = _statements(after[1:])
+                return Request(" ".join([after[0], *more]), " ".join(after[1 + len(more) :]))
+            told = [] if not before or _ASKS.fullmatch(before[-1]) else [before.pop()]
+            told = [*reversed([before.pop() for _ in _statements(before[::-1])]), *told] if told else []
             return Request(" ".join(told), " ".join([*before, *after]))
-        if (rule := _rule_in(sentence)) and not rule.rstrip().endswith(("?", "？")):
+        if (rule := _rule_in(sentence)) and not _ASKS.fullmatch(rule):
             more = _statements(after)
-            rest = [each for each in (*before, *after[len(more) :]) if not is_statement(each)]
-            more = [each for each in more if not _ALONE.fullmatch(each)]
-            return Request(" ".join([rule, *more]), " ".join([*before, *after[len(more) :]]) if rest else "")
+            rest = [*(before[len(_statements(before)) :] and before), *after[len(more) :]]
+            told = [each for each in more if not _ALONE.fullmatch(each)]
+            return Request(" ".join([rule, *told]), " ".join(rest))
     return None
 
 
 def _rule_in(sentence: str) -> str:
     if found := _AFTER.fullmatch(sentence):
-        return found[1] if is_statement(found[1]) else ""
+        return found[1]
     if found := _BEFORE.fullmatch(sentence):
         polite = re.match(r"(?i)(can|could) you", sentence)
         return found[1].rstrip("?") if polite else found[1]
     found = _ENDING.fullmatch(sentence)
-    return found[1] if found and is_statement(found[1]) and _instructs(found[1]) else ""
+    return found[1] if found and _instructs(found[1]) else ""
 
 
 def _instructs(text: str) -> bool:
     """As opposed to "Deliveries due from now on", which is a question."""
-    verbs = "always|never|only|use|treat|exclude|ignore|include|leave|round|means?|counts|is|excludes|includes"
+    verbs = (
+        "always|never|only|use|treat|exclude|ignore|include|leave|round|means?|counts|is|excludes|includes"
+    )
     return re.search(rf"(?i)\b({verbs})\b", text) is not None
 
 
 def _statements(sentences: list[str]) -> list[str]:
-    """Those before the first question."""
-    end = next((n for n, each in enumerate(sentences) if not is_statement(each)), len(sentences))
-    return sentences[:end]
+    """Those before the first that could be a question, as a few words with no full stop could."""
+    return list(
+        takewhile(lambda s: is_statement(s) and (s.endswith((".", "。", "!")) or subject(s)), sentences)
+    )
 
 
 def is_statement(text: str) -> bool:
-    defines = re.match(r"(?i)\W*total \w+ (is|means|only|counts|excludes|includes)\b[^?]*$", text)
-    return bool(defines) or not _ASKS.fullmatch(text)
+    return not (_ASKS.fullmatch(text) or (_MAY_ASK.match(text) and not subject(text)))
 
 
 def is_correction(message: str) -> bool:
     """Whether it reads as something that the person would expect to last."""
-    return any(is_statement(each) and _CORRECTS.search(each) for each in _SENTENCE.split(message))
+    return any(not _ASKS.fullmatch(each) and _CORRECTS.search(each) for each in _SENTENCE.findall(message))

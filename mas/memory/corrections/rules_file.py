@@ -88,7 +88,9 @@ def files_for(scope: Scope, chosen: Path | None) -> list[Path]:
             raise ConfigError(f"{chosen} lies among the data, where no rule is kept; name another file")
         return [file]
     # The folders above the data are searched too, since cron and MCP clients start a command anywhere.
-    folders = dict.fromkeys([Path.cwd().resolve(), *(above for path in scope.paths for above in path.parents)])
+    folders = dict.fromkeys(
+        [Path.cwd().resolve(), *(above for path in scope.paths for above in path.parents)]
+    )
     files = (f / RULES_FILE for f in folders if not any(map(f.is_relative_to, scope.folders)))
     return [file for file in files if not _is_a_strangers(file)]
 
@@ -120,6 +122,7 @@ def add(file: Path, scope: Scope, correction: Correction) -> Saved:
     said: dict[str, Any] = {"text": correction.text}
     if correction.kind == "example":
         code = tomlkit.string(f"\n{correction.code}\n", multiline=True)
+        code = tomlkit.string(correction.code) if "\r" in correction.code else code
         said = {"question": correction.text, "language": correction.language, "code": code}
     frames = tomlkit.inline_table()
     frames.update({name: list(columns) for name, columns in scope.frames.items()})
@@ -157,15 +160,18 @@ def _without(text: str, file: Path, scope: Scope, unwanted: Correction, fits: tu
         return same and _fit(entry, scope, file) in fits
 
     content = _parsed(text, file)
-    blocks = _HEADER.split(text)
-    for number, block in enumerate(blocks[1:], 1):
+    head, *pieces = _HEADER.split(text)
+    blocks, block = [head], ""
+    for piece in pieces:
         try:
-            one = _parsed(block, file)
+            one = _parsed(block := block + piece, file)
         except ConfigError:
-            continue  # what looked like a header lies within a string
+            continue  # what looked like the next header lies within a string
         if any(map(goes, (*one.rule, *one.example))):
             comments = _LAST_COMMENTS.search(block)  # they are about the next entry
-            blocks[number] = comments[0] if comments else ""
+            block = comments[0] if comments else ""
+        blocks.append(block)
+        block = ""
     left = _parsed(text := "".join(blocks), file)
     if [*left.rule, *left.example] != [e for e in (*content.rule, *content.example) if not goes(e)]:
         raise ConfigError(f"cannot cut {unwanted.kind} {unwanted.id} out of {file}; delete it by hand")

@@ -67,12 +67,14 @@ def contradict(old: Correction, new: Correction, tables: Iterable[str] = ()) -> 
         kinds = {_kind(old.text), _kind(new.text)}
         if "format" in kinds:
             return len(kinds) == 1
-        shared = (a & b) - defined - {term for name in tables for term in terms(name)}
-        columns = {c for c in set(old.columns) & set(new.columns) if not set(terms(c)) >= defined}
-        both_exclude = not opposed and bool(_NEGATIVE.search(fold(old.text)))
-        every = [re.search(r"\b(all|every)\b", fold(rule.text)) for rule in (old, new)]
-        restricts = any(map(bool, every)) and any("only" in fold(rule.text) for rule in (old, new))
-        return not both_exclude and bool(kinds == {"meaning"} or shared or columns or restricts)
+        if not opposed and _NEGATIVE.search(fold(old.text)):
+            return False  # two things can both be left out
+        shared = (a & b) - defined
+        columns = [{c for c in rule.columns if not set(terms(c)) >= defined} for rule in (old, new)]
+        if kinds == {"meaning"} or columns[0] & columns[1]:
+            return True
+        restricts = not opposed and not all(columns) and "only" in fold(f"{old.text} {new.text}")
+        return bool(shared if restricts else shared - {term for name in tables for term in terms(name)})
     if defined and other:
         return False
     a, b = a - numbers, b - numbers
