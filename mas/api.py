@@ -173,7 +173,7 @@ async def ask_async(
             if not heard.question:
                 status: Any = "approved" if heard.taught else "rejected"
                 return Answer(question, status, None, None, heard.notice, (), folder.absolute(), None)
-            answer = answer_of(await conversation.ask(heard.question), folder)
+            answer = answer_of(await conversation.ask(heard.question, typed=heard.typed), folder)
     told = [{"kind": "method", "text": heard.notice}] if heard.notice else []
     return replace(answer, caveats=[*answer.caveats, *told])
 

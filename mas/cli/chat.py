@@ -65,7 +65,7 @@ class Chat:
             return bool(heard.taught)
         if heard.notice:
             _tell(heard.notice)
-        seen = run_until_stopped(conversation.ask(heard.question), self._runner)
+        seen = run_until_stopped(conversation.ask(heard.question, typed=heard.typed), self._runner)
         click.echo(json.dumps(self._document(seen)) if self._as_json else "\n".join(self._lines(seen)))
         if seen.answer:
             self._last = seen

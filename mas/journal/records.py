@@ -237,6 +237,8 @@ class ConversationOpened(Record):
 class Asked(Record):
     kind: Literal["asked"] = "asked"
     tasks: list[str]
+    typed: bool | None = None
+    """The question is a person's own words, and so may be saved as a correction."""
 
 
 @dataclass(kw_only=True)

@@ -36,6 +36,8 @@ class Heard(NamedTuple):
     """What is left to answer, if anything."""
     notice: str = ""
     taught: Taught | None = None
+    typed: bool = True
+    """Whether the question is in the person's words."""
 
 
 class Conversation:
@@ -77,7 +79,7 @@ class Conversation:
         if not (request := request_in(message)):
             unsaved = "That is not saved beyond this conversation. To keep it, say: Remember that ..."
             return Heard(message, unsaved if last and is_correction(message) else "")
-        said = last[0].question if last else ""
+        said = last[0].question if last and last[0].task_id in self._typed() else ""
         rule = request.rule or (said if is_statement(said) and (subject(said) or is_correction(said)) else "")
         if not rule:
             return Heard(request.question, "Nothing was saved. Give the rule itself: Remember that ...")
@@ -85,7 +87,7 @@ class Conversation:
         # An answer that has just been corrected is given again.
         answered = self.earlier[-1].question if self.earlier and request.rule else ""
         again = answered if bears_on(taught.saved.correction, answered) else ""
-        return Heard(request.question or again, taught.text, taught)
+        return Heard(request.question or again, taught.text, taught, typed=bool(request.question))
 
     def verify(self, question: str = "") -> Taught:
         """Keeps the last answer's code as an example, for the question as the person typed it. It blocks."""
@@ -93,16 +95,25 @@ class Conversation:
         if not (asked and (answer := (self.last_answer or asked[-1]).answer)):
             raise DataError("there is no answer to keep yet")
         upto = max(number for number, seen in enumerate(asked, 1) if seen.answer)
-        return self.teaching.verify(question or _own_words(asked[:upto]), answer)
+        if not (question := question or _own_words(asked[:upto], self._typed())):
+            raise DataError("say which question that answers: /good QUESTION")
+        return self.teaching.verify(question, answer)
 
-    async def ask(self, question: str) -> Overview:
-        """`/use N` asks for the last answer's Nth alternative in its place."""
+    def _typed(self) -> set[str]:
+        return {
+            task for r in self._team.journal.records if isinstance(r, Asked) and r.typed for task in r.tasks
+        }
+
+    async def ask(self, question: str, *, typed: bool = False) -> Overview:
+        """`/use N` asks for the last answer's Nth alternative. `typed` vouches that a person wrote it."""
         team, question, earlier = self._team, checked_question(question), self.earlier
         if command := re.fullmatch(r"/use\b\s*\[?(.*?)\]?", question.strip()):
             question, earlier = self._picking(command[1])
         name = next(name for n in count(1) if not (team.folder.path / (name := f"task_{n}")).exists())
-        task = Task(name, question, self._context, whole=False, interactive=True, earlier=earlier, origin=self._origin)
-        team.journal.append(Asked(tasks=[name]))
+        task = Task(
+            name, question, self._context, whole=False, interactive=True, earlier=earlier, origin=self._origin
+        )
+        team.journal.append(Asked(tasks=[name], typed=(typed and not command) or None))
         team.watcher.begin(1)
         try:
             return await team.answer(task, team.policies["coordinator"].effort)
@@ -129,12 +140,13 @@ class Conversation:
         return question, (before.model_copy(update={"pick": pick}),)
 
 
-def _own_words(asked: list[Overview]) -> str:
+def _own_words(asked: list[Overview], typed: set[str]) -> str:
     """A follow-up's resolved form is a model's, so the questions that it draws on stand in for it."""
     last = asked[-1]
-    words, unexplained = [last.question], content(last.resolved_question) - content(last.question)
+    words = [last.question] if last.task_id in typed else []
+    unexplained = content(last.resolved_question) - content(" ".join(words))
     for seen in reversed(asked[-_REMEMBERED - 1 : -1]):
-        if drawn := unexplained & content(seen.question):
+        if seen.task_id in typed and (drawn := unexplained & content(seen.question)):
             words.insert(0, seen.question)
             unexplained -= drawn
     return " / ".join(words)

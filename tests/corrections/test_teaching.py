@@ -69,11 +69,12 @@ def test_a_correction_in_a_conversation_survives_a_restart_and_a_new_months_file
         table = "orders" if "orders, 6 rows" in text_of(prompt) else '"orders_2024-01"'
         return submit(obedient(prompt)["code"].replace("FROM orders", f"FROM {table}"))
 
-    model = Scripted(TEAM, executor=solver, resolver={"restated": QUESTION})
-    (before, after), told = chat(model, QUESTION, f"{RULE} Remember that from now on")
+    model = Scripted(TEAM, executor=solver, resolver={"restated": f"{QUESTION} Be terse."})
+    (before, after), told = chat(model, QUESTION, f"{RULE} Remember that from now on", "/good")
     assert (before["rows"], after["rows"]) == ([["540"]], [["460"]])
     assert f"in {FILE.resolve()}" in told
     assert [rule["text"] for rule in tomllib.loads(FILE.read_text())["rule"]] == [RULE]
+    assert mas.forget("shop", "from orders").text == QUESTION
 
     Path("shop/orders_2024-02.csv").write_text(FEBRUARY)
     (later,), told = chat(model, QUESTION)
