@@ -82,7 +82,7 @@ async def test_the_example_analyst_joins_the_team_is_obeyed_and_replays(tmp_path
     )
     model = Scripted(
         executor=lambda p: submit(
-            f"SELECT {'count(*) AS n' if 'their number' in text_of(p) else 'name'} FROM customers"
+            f"SELECT {'count(*) AS n' if 'Give their number' in text_of(p) else 'name'} FROM customers"
         )
     )
     ran = await solve(tmp_path, model, "Who are the customers?", effort="low", reviewers=["small_groups"])
