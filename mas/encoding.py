@@ -13,8 +13,8 @@ MAX_BYTES = 256 << 20
 _SAMPLE_BYTES = 1 << 14
 _DECLARATION = re.compile(rb"<meta[^>]*charset[^>]*>", re.I)
 _ASCII_RUN = re.compile(rb"([\0-\x7f]{2})[\0-\x7f]+([\0-\x7f]{2})")
-_PRIORS: dict[str | None, float] = {"cp1252": 0.003}
-"""Signs such as £ and ° fit many code pages about equally well, and the commonest should win such a tie."""
+_PRIORS: dict[str | None, float] = {"cp1252": 0.006}
+"""A few accents, or signs such as £, fit many code pages about equally well. The commonest then wins."""
 
 Encodings = str | Mapping[str, str] | None
 """The `encoding` setting: one name for all files, or a name for each pattern of paths."""
