@@ -119,6 +119,7 @@ class Explorer(Agent):
                 dialect=catalog.dialect,
                 interactive=errand.asked.interactive,
                 pictures="vision" in errand.specialists and _points_to_images(catalog),
+                investigate=errand.asked.investigate,
                 previous=next((e for e in reversed(errand.asked.earlier) if e.blob), None),
             )
         )

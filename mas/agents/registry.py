@@ -21,6 +21,7 @@ _MEMBERS = {
     "result_critic": "result_critic:ResultCritic",
     "auditor": "auditor:Auditor",
     "hypothesis": "hypothesis:HypothesisAnalyst",
+    "investigator": "investigator.agent:Investigator",
     "verifier": "verifier.agent:Verifier",
     "reporter": "reporter.agent:Reporter",
 }

@@ -31,6 +31,7 @@ class Restatement(Reply):
     kind: QuestionKind = "general"
     """metadata: which tables or columns there are; records: list or filter rows of one table; aggregation:
     count, total, rank or any statistic; linking: list across tables; images: needs a look at pictures;
+    open: asks why, for an overview or for an analysis, which no one table can answer;
     general: anything else"""
     filters: tuple[str, ...] = ()
     """the conditions that hold, each in a few words"""

@@ -1,6 +1,6 @@
 """The one review by a model: objects to a result and runs other readings, blind to the solver's reasoning."""
 
-from mas.agents import critique
+from mas.agents import critique, findings_critique
 from mas.agents.base import Agent, Turn
 from mas.agents.critique import STANDARD, Critique, objections_of, review, unreviewed
 from mas.agents.prompting.sections import Section, bullets, conventions, show_result
@@ -10,7 +10,7 @@ from mas.agents.small_model.omissions import omissions
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.verdicts import Candidate, Objection
-from mas.tools.effects import AskModel, RunSql, ToolFailure
+from mas.tools.effects import AskModel, ReadRows, RunSql, ToolFailure
 from mas.tools.model import Chat
 
 JUDGED = Slot("judged", dict[str, p.Review])
@@ -43,10 +43,13 @@ class ResultCritique(Critique):
 
 class ResultCritic(Agent):
     role = "result_critic"
-    tools = (AskModel, RunSql)
+    tools = (AskModel, RunSql, ReadRows)
 
     async def handle(self, turn: Turn) -> None:
         work = turn.message.payload
+        if isinstance(work, p.FindingsProposal):
+            turn.send(await findings_critique.review(turn, self.policy, work))
+            return
         if not isinstance(work, p.Submission):
             self.unexpected(turn)
         # A result that was accepted stands however it is reached again; an objection is to the code.

@@ -1,5 +1,6 @@
 """Merges the analyses by code into one brief of citable findings."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -33,6 +34,10 @@ BRIEF = Slot("brief", Brief)
 
 JOB = """The specialists may disagree about what the question means. Settle it from the findings. A quoted \
 rule beats a guess; otherwise take the plainest reading that the tables support."""
+_OPEN = re.compile(
+    r"(?i)(why (did|has|have)|what (drove|caused|explains)|investigate|give (me )?an overview)\b"
+)
+"""For a team whose resolver does not ask the model."""
 _EARLIER_ROWS = 50
 _LETTERS = {
     "reading": "U",
@@ -67,6 +72,9 @@ class Synthesizer(Agent):
                 return
             case p.PlanRequest(decision=decision):
                 turn.send(p.Briefing(brief=turn.memory[BRIEF], refusal=decision.reason))
+                return
+            case p.Investigate():
+                turn.send(p.Inquiry(brief=turn.memory[BRIEF]))
                 return
             case p.Roster() as roster:
                 turn.memory[ROSTER] = roster
@@ -107,8 +115,9 @@ class Synthesizer(Agent):
             pick=roster.previous.pick if roster.previous else None,
         )
         stop = _refusal(reading, schema) if roster.interactive and not brief.pick else None
-        reply = None
-        if disagreements and self.policy.consults(conflict=bool(serious)) and not (stop or brief.pick):
+        is_open, reply = self._is_open(roster, reading) and not brief.pick, None
+        settled = stop or brief.pick or is_open
+        if disagreements and self.policy.consults(conflict=bool(serious)) and not settled:
             sections = [
                 *brief_sections(brief),
                 Section("In dispute", bullets(d.detail for d in disagreements)),
@@ -133,10 +142,19 @@ class Synthesizer(Agent):
             opinions=(*(part.opinion for part in (resolution, schema, domain, documents) if part), own),
             disagreements=tuple(disagreements),
             corrections=domain.corrections,
+            open=is_open,
         )
         turn.send(understanding, causes=causes)
-        if self.policy.plans_first and not (stop or brief.pick):
+        if self.policy.plans_first and not (stop or brief.pick or is_open):
             turn.send(p.Briefing(brief=brief), causes=causes)
+
+    def _is_open(self, roster: p.Roster, reading: Reading | None) -> bool:
+        """A program that asks expects a table, so only a person's question can turn out to be open."""
+        if roster.investigate or not (roster.interactive and "investigator" in self.policy.team):
+            return roster.investigate
+        if reading and self.policy.deliberates:
+            return reading.kind == "open"
+        return bool(_OPEN.match(roster.question))
 
     async def _earlier(self, turn: Turn) -> list[Finding]:
         """The rows that a follow-up may point at."""

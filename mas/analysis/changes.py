@@ -1,19 +1,25 @@
 """What drove the change between two periods, as a lead."""
 
-from mas.analysis.drivers import find_drivers
+from mas.analysis.drivers import find_drivers, label
 from mas.analysis.periods import Pair
 from mas.analysis.scope import Test, reference
-from mas.analysis.series import Quantity
 from mas.analysis.source import Source
 from mas.analysis.variables import Measure
+from mas.analysis.wording import lead_of
+from mas.messages.analysis import Lead
 from mas.messages.figures import escaped
 
 
-def change(source: Source, pair: Pair, quantity: Quantity) -> Test:
-    found = find_drivers(source, quantity.sql(), *pair.conditions)
-    measure, drivers = quantity.measure, found.drivers
+def named_change(source: Source, metric: str, periods: tuple[str, str], names: tuple[str, str, str]) -> Lead:
+    """`names` are words for the metric and the two periods. Raises QueryError."""
+    return lead_of(change(source, Pair(names[1:], periods, named=True), names[0], metric), source.table)
+
+
+def change(source: Source, pair: Pair, name: str, metric: str, measure: Measure | None = None) -> Test:
+    found = find_drivers(source, metric, *pair.conditions)
+    drivers = found.drivers
     verb = "rose" if found.change > 0 else "fell" if found.change else "went"
-    opening = escaped(f"from {pair.names[0]} to {pair.names[1]}, the {quantity.name} {verb} ")
+    opening = escaped(f"from {pair.names[0]} to {pair.names[1]}, the {name} {verb} ")
     opening += _course(measure, 1)
     sentences = [f"{opening} ({{relative_change:%}})." if found.before else f"{opening}."]
     for row, driver in enumerate(drivers, 2):
@@ -24,7 +30,12 @@ def change(source: Source, pair: Pair, quantity: Quantity) -> Test:
         part = f"accounts for {{share_of_change@{row}:%}} of the change"
         if (driver.share or 0) <= 0:
             part = "pulls against the change" if driver.share else "is made up for elsewhere"
-        sentences.append(f"The segment {{segment@{row}}} {moved}, which {part}.")
+        apart = (
+            f", apart from {escaped(' and from '.join(map(label, driver.outside)))},"
+            if driver.outside
+            else ""
+        )
+        sentences.append(f"The segment {{segment@{row}}}{apart} {moved}, which {part}.")
     if drivers:
         rest = len(drivers) + 2
         sentences.append(f"Everything else went {_course(measure, rest)}.")
@@ -37,8 +48,9 @@ def change(source: Source, pair: Pair, quantity: Quantity) -> Test:
     return Test(
         kind="drivers",
         about=(measure.name if measure else "rows", "change"),
-        subject=f"{quantity.name} {verb} {[driver.segment for driver in drivers]}",
-        title=f"what drove the {quantity.name} from {pair.names[0]} to {pair.names[1]}",
+        subject=f"{name} {verb} {[driver.segment for driver in drivers]}",
+        title=f"what drove the {name} from {pair.names[0]} to {pair.names[1]}",
+        claim=f"the {name} {verb} from {pair.names[0]} to {pair.names[1]}",
         found=" ".join(sentences) if drivers else even,
         absent=even,
         sql=found.sql,

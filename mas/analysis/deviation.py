@@ -9,6 +9,7 @@ from scipy import special
 from mas.analysis.cube import Floats, Moments
 
 _NOISE_FLOOR = 1e-12
+_FEWEST_ROWS = 20
 
 
 class Deviation(NamedTuple):
@@ -46,14 +47,15 @@ class Noise(NamedTuple):
 def deviations(sums: Floats, whole: Floats, *, ratio: bool, cells: bool = False) -> list[Deviation]:
     """`sums` is by period, moment and segment, and `whole` by period and moment.
 
-    A sum has one deviation. A ratio has two: of its rate, and of its weight in the mix. With `cells`, the
-    second is measured whether or not it bears on the metric. What cannot be measured is NaN.
+    A sum has two deviations: of itself, and of the size of its rows. So has a ratio: of its rate, and of its
+    weight in the mix. With `cells`, the mix is measured whether or not it bears on the metric. What cannot be
+    measured is NaN.
     """
     before, after = (Moments(*period) for period in sums)
     rest_before, rest_after = (Moments(*period) for period in whole[:, :, None] - sums)
     with np.errstate(all="ignore"):
         if not ratio:
-            return [_of_sum(sums[:, (0, 1, 2)], whole[:, (0, 1, 2)])]
+            return [_of_sum(sums[:, :3], whole[:, :3]), _of_size(sums[:, :3], whole[:, :3], cells=cells)]
         spread = _spread(Moments(*whole.sum(axis=0)))
         own, rest = (
             np.maximum(spread, _spread(Moments(*part.sum(axis=0))))
@@ -90,6 +92,28 @@ def _of_sum(sums: Floats, whole: Floats) -> Deviation:
     error = np.sqrt((1 - share) ** 2 * own + share**2 * np.maximum(rest, 0))
     is_part = (own > 0) & (np.abs(1 - share) > 1e-9)
     return Deviation(surprise / (1 - share), np.where(is_part, surprise / error, np.nan))
+
+
+def _of_size(sums: Floats, whole: Floats, *, cells: bool) -> Deviation:
+    """A cut in price stands out in the mean row long before it does in a sum, whose rows vary in number."""
+
+    def means(part: Floats) -> tuple[Floats, Floats]:
+        rows, total, squares = part.swapaxes(0, 1)
+        mean = np.where(rows >= _FEWEST_ROWS, total / rows, np.nan)
+        return mean, np.maximum(0, squares / rows - mean**2) / (rows - 1)
+
+    ((before, after), own), ((rest_before, rest_after), rest) = means(sums), means(whole[:, :, None] - sums)
+    growth = np.where(rest_before * rest_after > 0, rest_after / rest_before, np.nan)
+    surprise = after - growth * before
+    error = own[1] + growth**2 * own[0] + (before / rest_before) ** 2 * (rest[1] + growth**2 * rest[0])
+    error = np.where(error > _NOISE_FLOOR * before**2, error, np.nan)  # a count's rows are all alike
+    z = surprise / np.sqrt(error)
+    if cells:  # too few cells would give a poor measure of the noise
+        return Deviation(surprise, z if np.isfinite(z).sum() >= _FEWEST_ROWS else z * np.nan)
+    # It must have changed itself, since the rest's mean also moves with the mix within the rest.
+    alone = (after - before) / np.sqrt(own.sum(axis=0) + _NOISE_FLOOR * before**2)
+    z = np.where(z * alone > 0, np.sign(z) * np.minimum(np.abs(z), np.abs(alone)), np.nan)
+    return Deviation(sums[1, 0] * surprise, z)
 
 
 def _rate(sums: Moments) -> Floats:

@@ -81,6 +81,7 @@ def outlier(scope: Scope, measure: Measure, spread: Spread, labels: Sequence[Dim
         about=(measure.name,),
         subject="high" if highest else "low",
         title=f"{scope.prefix}the {'highest' if highest else 'lowest'} values of {measure.name}",
+        claim=f"{scope.prefix}a value of {measure.name} lies far from the rest",
         found=escaped(
             f"{scope.prefix}the {'highest' if highest else 'lowest'} {measure.name} lies far from the rest: "
         )
@@ -125,6 +126,7 @@ FROM grouped ORDER BY place LIMIT {max(top, SHOWN)}"""
             about=(measure.name, name),
             subject="",
             title=f"{scope.prefix}total {measure.name} by {name}",
+            claim=f"{scope.prefix}a few values of {name} hold most of the {measure.name}",
             found=escaped(
                 f"{scope.prefix}a few values of {name} hold most of the {measure.name}: the largest "
             )
@@ -178,6 +180,7 @@ FROM texts CROSS JOIN ({listed}) AS words GROUP BY word ORDER BY rows DESC, word
         about=(name,),
         subject=first,
         title=f"{scope.prefix}common words in {name}",
+        claim=f'{scope.prefix}"{first}" recurs in the {name}',
         found=escaped(f"{scope.prefix}the {name} keeps to a few words: ")
         + '"{word}" is in {share:%} of rows, "{word@2}" in {share@2:%} and "{word@3}" in {share@3:%}.',
         absent=escaped(f"{scope.prefix}no word stands out in the {name}."),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mas.analysis.cube import Floats
-from mas.analysis.scope import Scope, Test, Totals, heading, mean_of, reference
+from mas.analysis.scope import Contrast, Scope, Test, Totals, heading, mean_of, reference
 from mas.analysis.significance import binomial, standout
 from mas.analysis.source import Dimension, double, identifier, text
 from mas.analysis.variables import Measure, share_of, spoken
@@ -86,6 +86,7 @@ def concentration(scope: Scope, dimension: Dimension, totals: Totals) -> Test | 
         about=(name,),
         subject=value,
         title=f"{scope.prefix}rows by {name}",
+        claim=f"{scope.prefix}{name} {value} has by far the most rows",
         found=escaped(f"{scope.prefix}one {name} has far more rows than any other: ")
         + f"{{{column}}} has {{share:%}} of them ({{rows}}), "
         + f"and the next, {{{column}@2}}, has {{share@2:%}}.",
@@ -128,6 +129,7 @@ def correlation(
         about=tuple(sorted((cause.name, measure.name))),
         subject=course,
         title=f"{scope.prefix}{mean_of(measure)} by {cause.name}",
+        claim=f"{scope.prefix}the {mean_of(measure)} {course} with {cause.name}",
         found=escaped(f"{scope.prefix}the {mean_of(measure)} {course} with {cause.name}: from ")
         + f"{ends[0]}, to {ends[1]}.",
         absent=escaped(f"{scope.prefix}the {mean_of(measure)} shows no clear link to {cause.name}."),
@@ -136,7 +138,7 @@ def correlation(
         y=(y,),
         effect=found.effect,
         chance=found.chance,
-        caveats=("That two things move together does not show that one causes the other.",),
+        contrast=Contrast(measure, (bracket, totals.keys[found.group][0])),
     )
 
 
@@ -170,6 +172,7 @@ FROM grouped ORDER BY label <> {text(value)}, {order}, 1 LIMIT {SHOWN}"""
         about=(measure.name, name),
         subject=f"{value} {direction}",
         title=f"{scope.prefix}{mean_of(measure)} by {name}",
+        claim=f"{scope.prefix}the {mean_of(measure)} is {direction} for {name} {value}",
         found=escaped(f"{scope.prefix}the {mean_of(measure)} is {direction} for {name} ")
         + f"{reference(x)}: {reference(y, measure)} over {{rows}} rows, "
         + f"against {reference('others', measure)} for all others.",
@@ -180,4 +183,5 @@ FROM grouped ORDER BY label <> {text(value)}, {order}, 1 LIMIT {SHOWN}"""
         effect=found.effect,
         chance=found.chance,
         segment=(dimension, value),
+        contrast=Contrast(measure, (dimension, value), joined),
     )

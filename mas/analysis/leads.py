@@ -11,10 +11,10 @@ from mas.analysis.significance import discoveries
 from mas.analysis.source import Fetch, Source, is_time
 from mas.analysis.survey import Survey
 from mas.analysis.variables import spoken
+from mas.analysis.wording import lead_of
 from mas.errors import QueryError
 from mas.messages.analysis import Lead, Leads
-from mas.messages.base import digest
-from mas.messages.data import Catalog, Table
+from mas.messages.data import Catalog, Table, primary
 
 MOST_TABLES = 3
 _CLOSER_LOOKS = 4
@@ -46,7 +46,8 @@ class _Search:
         self._skipped: list[str] = []
 
     def run(self, most: int) -> Leads:
-        tables = sorted(filter(self._is_worth_a_look, self._catalog.tables), key=self._promise, reverse=True)
+        tables = [table for table in primary(self._catalog.tables) if table.rows >= _FEWEST_ROWS]
+        tables.sort(key=self._promise, reverse=True)
         surveys = [survey for table in tables[:MOST_TABLES] if (survey := self._survey(table))]
         if others := [table.name for table in tables[MOST_TABLES:]]:
             self._skipped.append(f"Tables further from the goal: {', '.join(others[:12])}.")
@@ -61,19 +62,24 @@ class _Search:
         notable = self._new(self._notable())
         background = [each for each in notable if self._is_background(each)]
         found = [each for each in notable if not self._is_background(each)]
+        leads = [self._checked(each) for each in _varied(found, self._worth, most)]
+        leads.sort(key=lambda lead: bool(lead.check and lead.check.outcome == "weakened"))
         return Leads(
-            found=tuple(_lead(each, each.test.found) for each in _varied(found, self._worth, most)),
-            background=tuple(_lead(each, each.test.found) for each in _varied(background, self._worth, 3)),
-            absent=tuple(
-                _lead(each, each.test.absent) for each in _varied(self._absent(), self._interest, 8)
-            ),
+            found=tuple(leads),
+            background=tuple(map(_lead, _varied(background, self._worth, 3))),
+            absent=tuple(_lead(each, absent=True) for each in _varied(self._absent(), self._interest, 8)),
             tests=len(self._tried),
-            tables=tuple(survey.source.table.name for survey in surveys),
+            tables={survey.source.table.name: survey.source.table.rows for survey in surveys},
             skipped=tuple(dict.fromkeys(self._skipped)),
         )
 
-    def _is_worth_a_look(self, table: Table) -> bool:
-        return table.rows >= _FEWEST_ROWS
+    def _checked(self, tried: _Tried) -> Lead:
+        try:
+            check = tried.survey.check(tried.test, tried.within)
+        except QueryError as error:
+            self._skip(tried.survey.source.table.name, error)
+            check = None
+        return _lead(tried).model_copy(update={"check": check})
 
     def _promise(self, table: Table) -> tuple[float, int]:
         """A table of events says more than one that it refers to, whose columns it is split by anyway."""
@@ -121,14 +127,18 @@ class _Search:
     def _new(self, notable: list[_Tried]) -> list[_Tried]:
         """What holds in a segment only as it does everywhere, or is told of it already, is left out."""
         general = {(e.survey, frozenset(e.test.about)): e.test for e in notable if not e.within}
+        courses = {
+            (e.survey, e.test.segment, e.test.about[0])
+            for e in notable
+            if "time" in e.test.about and not e.within
+        }
 
         def repeats(each: _Tried) -> bool:
-            assert each.within
             same = general.get((each.survey, frozenset(each.test.about)))
-            if same and (same.subject == each.test.subject or "time" in same.about):
-                return each.test.effect < 1.5 * same.effect
-            own = general.get((each.survey, frozenset([*each.test.about, spoken(each.within[0].name)])))
-            return bool(own and own.segment == each.within and "time" in own.about)
+            if "time" in each.test.about and (each.survey, each.within, each.test.about[0]) in courses:
+                return True
+            alike = same and (same.subject == each.test.subject or "time" in same.about)
+            return bool(same and alike and each.test.effect < 1.5 * same.effect)
 
         return [each for each in notable if not (each.within and repeats(each))]
 
@@ -185,19 +195,5 @@ def _novelty(one: _Tried, other: _Tried) -> float:
     return 0.85 if (one.test.kind, one.test.about[0]) == (other.test.kind, other.test.about[0]) else 1
 
 
-def _lead(tried: _Tried, text: str) -> Lead:
-    test, table = tried.test, tried.survey.source.table.name
-    within = tried.within and (tried.within[0].name, tried.within[1])
-    return Lead(
-        key=digest([table, within, test.kind, test.about, test.subject]),
-        kind=test.kind,
-        table=table,
-        title=test.title[0].upper() + test.title[1:],
-        text=text[0].upper() + text[1:],
-        sql=test.sql,
-        x=test.x,
-        y=test.y,
-        effect=round(test.effect, 3),
-        chance=float(f"{test.chance:.3g}"),
-        caveats=test.caveats,
-    )
+def _lead(tried: _Tried, *, absent: bool = False) -> Lead:
+    return lead_of(tried.test, tried.survey.source.table, tried.within, absent=absent)

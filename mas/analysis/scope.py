@@ -1,6 +1,7 @@
 """The rows that a test looks at, their totals by group, and a test's outcome."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,8 +12,18 @@ from mas.analysis.cube import Floats
 from mas.analysis.source import Dimension, Source, equals
 from mas.analysis.variables import Measure, spoken
 from mas.messages.analysis import LeadKind
+from mas.messages.figures import escaped
 
 Segment = tuple[Dimension, str]
+
+
+class Contrast(NamedTuple):
+    """A measure in one group, against all other rows."""
+
+    measure: Measure
+    group: Segment
+    joined: tuple[Dimension, ...] = ()
+    """Those that the measure reads."""
 
 
 class Test(NamedTuple):
@@ -22,6 +33,9 @@ class Test(NamedTuple):
     subject: str
     """The segment and the direction that it found."""
     title: str
+    """What was looked at."""
+    claim: str
+    """The title if it stands out."""
     found: str
     """What to say if it stands out. Its figures are references to the query's result."""
     absent: str
@@ -33,6 +47,7 @@ class Test(NamedTuple):
     segment: Segment | None = None
     """Worth a closer look, if it stands out."""
     caveats: tuple[str, ...] = ()
+    contrast: Contrast | None = None
 
 
 class Totals(NamedTuple):
@@ -62,7 +77,11 @@ class Scope(NamedTuple):
         return f"FROM {tables} WHERE {where}" if where else f"FROM {tables}"
 
     def totals(
-        self, groupings: Sequence[tuple[Dimension, ...]], measures: Sequence[Measure] = (), *conditions: str
+        self,
+        groupings: Sequence[tuple[Dimension, ...]],
+        measures: Sequence[Measure] = (),
+        *conditions: str,
+        joined: Sequence[Dimension] = (),
     ) -> dict[tuple[Dimension, ...], Totals]:
         """In one pass. A group with a missing key is left out."""
         if not groupings:
@@ -77,7 +96,7 @@ class Scope(NamedTuple):
         sets = ", ".join(f"({', '.join(keys[d] for d in grouping)})" for grouping in groupings)
         found = self.source.fetch(
             f"SELECT {grouped}, {', '.join([*keys.values(), *figures])} "
-            f"FROM (SELECT {', '.join(inner)} {self.rows(list(keys), *conditions)}) AS facts "
+            f"FROM (SELECT {', '.join(inner)} {self.rows([*keys, *joined], *conditions)}) AS facts "
             f"GROUP BY GROUPING SETS ({sets})"
         )
         groups = defaultdict(list)
@@ -111,4 +130,8 @@ def mean_of(measure: Measure) -> str:
 
 def reference(column: str, measure: Measure | None = None, row: int = 1) -> str:
     place = f"@{row}" if row > 1 else ""
-    return f"{{{column}{place}{':%' if measure and measure.kind == 'share' else ''}}}"
+    figure = f"{{{column}{place}{':%' if measure and measure.kind == 'share' else ''}}}"
+    if not (unit := escaped(measure.unit or "") if measure else ""):
+        return figure
+    is_currency = unicodedata.category(unit[-1]) == "Sc"
+    return f"{unit}{figure}" if is_currency else f"{figure}%" if unit == "%" else f"{figure} {unit}"

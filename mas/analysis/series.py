@@ -166,11 +166,13 @@ def _test(
     since, until = (reference("period", None, row) for row in (shape.start + 1, shape.end))
     each = f" a {line.unit}" if measure is None or quantity.summed else ""
     when = f"in {since}" if since == until else f"from {since} to {until}"
-    course = {
-        "trend": f"{'rose' if rose else 'fell'} over time, from {was}{each} in the first third of the span "
-        f"to {now} in the last",
-        "change_point": f"stepped {'up' if rose else 'down'} in {since}, from {was}{each} to {now}",
-        "spike": f"{'peaked' if rose else 'dipped'} {when}, at {now}{each} against {was} otherwise",
+    verb, course = {
+        "trend": (
+            "rose over time" if rose else "fell over time",
+            f", from {was}{each} in the first third of the span to {now} in the last",
+        ),
+        "change_point": ("stepped up" if rose else "stepped down", f" in {since}, from {was}{each} to {now}"),
+        "spike": ("peaked" if rose else "dipped", f" {when}, at {now}{each} against {was} otherwise"),
     }[shape.kind]
     name = spoken(segment[0].name) if segment else ""
     whose = f" for {name} {segment[1]}" if segment else ""
@@ -186,7 +188,8 @@ def _test(
         about=(measure.name if measure else "rows", "time", *([name] if segment else [])),
         subject=f"{quantity.name}{whose} {'up' if rose else 'down'}",
         title=f"{scope.prefix}{quantity.name}{whose} by {line.unit}",
-        found=escaped(f"{scope.prefix}the {quantity.name}{whose} ") + f"{course}.{beside}",
+        claim=f"{scope.prefix}the {quantity.name}{whose} {verb}",
+        found=escaped(f"{scope.prefix}the {quantity.name}{whose} ") + f"{verb}{course}.{beside}",
         absent=escaped(f"{scope.prefix}{steady} over time, as far as can be told from chance."),
         sql=sql,
         x="period",
@@ -225,6 +228,7 @@ FROM seasons ORDER BY place"""
         about=(measure.name if measure else "rows", season),
         subject="total" if quantity.summed else "",
         title=f"{scope.prefix}{quantity.name} by {season}",
+        claim=f"{scope.prefix}the {quantity.name} follows the {season}",
         found=escaped(f"{scope.prefix}the {quantity.name} follows the {season}: it averages ")
         + f"{reference('highest', measure)} in {{peak}} and {reference('lowest', measure)} in {{trough}}.",
         absent=escaped(f"{scope.prefix}the {quantity.name} does not follow the {season}."),

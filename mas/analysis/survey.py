@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
 
-from mas.analysis import changes, extremes, groups, series
+from mas.analysis import changes, confounders, extremes, groups, series
 from mas.analysis.goal import Goal
 from mas.analysis.periods import pair_for, timeline
 from mas.analysis.scope import Scope, Segment, Test
 from mas.analysis.series import Quantity
 from mas.analysis.source import Dimension, Source
 from mas.analysis.variables import Measure, brackets, find_axis, find_measures
+from mas.messages.analysis import LeadCheck
 
 MOST_DIMENSIONS = 12
 MOST_MEASURES = 10
@@ -52,7 +53,7 @@ class Survey:
             near = [m for m in self.measures if self._goal.nearness([m.name], [m])]
             chosen = (near or [m for m in self.measures if m.kind == "amount"])[:2]
             for quantity in (*(Quantity(m, summed=m.kind == "amount") for m in chosen), Quantity()):
-                test = changes.change(self.source, pair, quantity)
+                test = changes.change(self.source, pair, quantity.name, quantity.sql(), quantity.measure)
                 yield test
                 pair = pair._replace(named=False)  # the goal is about one quantity
 
@@ -91,6 +92,14 @@ class Survey:
         else:
             found = (extremes.outlier(scope, m, spread, dimensions) for m, spread in self._spreads.items())
             yield from filter(None, found)
+
+    def check(self, test: Test, within: Segment | None) -> LeadCheck | None:
+        if not test.contrast:
+            return None
+        scope, own = Scope(self.source, within), (test.contrast.group[0], *test.contrast.joined)
+        few = (dimension for dimension in self._free(scope) if dimension.distinct <= _FEW_VALUES)
+        rivals = [rival for rival in few if all({rival, each} not in self._alike for each in own)]
+        return confounders.check(scope, test.contrast, rivals)
 
     @cached_property
     def _spreads(self) -> dict[Measure, extremes.Spread]:

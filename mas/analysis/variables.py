@@ -22,6 +22,7 @@ class Measure(NamedTuple):
     kind: Literal["amount", "level", "duration", "share"]
     """An amount is worth summing, and a level is not."""
     columns: frozenset[str]
+    unit: str | None = None
 
 
 class Axis(NamedTuple):
@@ -65,6 +66,7 @@ def find_measures(source: Source, axis: Axis | None) -> list[Measure]:
             double(identifier(column.name)),
             "level" if _NOT_SUMMED.search(spoken(column.name)) else "amount",
             frozenset({column.name}),
+            column.unit,
         )
         for column in source.table.columns
         if is_number(column) and column.distinct > 2 and not _is_label(column, source.table.rows)

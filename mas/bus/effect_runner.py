@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from mas.data.service import redaction
@@ -18,6 +19,7 @@ from mas.llm.errors import ModelRefusal, ModelTimeout, Overflow
 from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Role
+from mas.messages.reports import ChildAnswer
 from mas.runtime.agent_host import Request
 from mas.runtime.base import ClusterLost, Runtime, WorkerDied
 from mas.tools import effects as e
@@ -45,8 +47,16 @@ class Model(Protocol):
 
 class EffectRunner:
     def __init__(
-        self, access: Access, model: Model, budget: Budget, notes: Notes, blobs: Blobs, runtime: Runtime
+        self,
+        access: Access,
+        model: Model,
+        budget: Budget,
+        notes: Notes,
+        blobs: Blobs,
+        runtime: Runtime,
+        ask_child: Callable[[str], Awaitable[ChildAnswer]],
     ) -> None:
+        self._ask_child = ask_child
         self._access = access
         self._model = model
         self._budget = budget
@@ -57,6 +67,8 @@ class EffectRunner:
     def restore(self, history: History) -> None:
         """Put back the layouts that were settled and the tables that were added before an interruption."""
         self._access = self._access.laid_out(*settled_layouts(history))
+        if any(history.of_type("Inquiry")):
+            self._budget.widen()
         for added in history.performed("AddTable"):
             table = e.AddTable.model_validate(added.request, extra="ignore").table
             self._access = self._access.adding(table, self._blobs)
@@ -70,6 +82,10 @@ class EffectRunner:
                 return e.succeeded(effect, self._budget.headroom())
             case e.ReadRows(blob=blob, limit=limit):
                 return e.succeeded(effect, read_rows(self._blobs.get(blob), limit))
+            case e.FindLeads():
+                self._budget.widen()
+            case e.AskChild(question=question):
+                return e.succeeded(effect, await self._ask_child(question))
             case e.AddTable(table=table):
                 self._access = self._access.adding(table, self._blobs)
                 return e.succeeded(effect, None)

@@ -14,6 +14,7 @@ _COMMANDS = {
     "run": "run:command",
     "contest": "contest:command",
     "ask": "ask:command",
+    "report": "report:command",
     "remember": "remember:command",
     "inspect": "data:inspect",
     "sql": "data:sql",

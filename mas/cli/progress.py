@@ -13,6 +13,7 @@ from mas.cli.terminal import plain
 from mas.journal.records import Input, Performed, Record, Turn
 from mas.runs.team import Watcher
 from mas.traces.trace import Overview
+from mas.words import clip
 
 _SHOWN = 12
 
@@ -52,6 +53,10 @@ class Progress(Watcher):
 
     def end(self, overview: Overview) -> None:
         self._busy.pop(overview.task_id, None)
+        if overview.parent_task:
+            if not self._live:
+                self.notice(f"{overview.task_id} {overview.status}: {clip(overview.question, 100)}")
+            return
         self._counts["done"] += 1
         if not self._live and self._counts["tasks"] > 1:
             self.notice(

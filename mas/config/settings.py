@@ -24,6 +24,7 @@ OptionalRole = Literal[
     "hypothesis",
     "verifier",
     "reporter",
+    "investigator",
     "steward",
 ]
 Reader = Literal["document", "vision"]
@@ -87,6 +88,8 @@ class Limits(Value):
     run_seconds: float | None = Field(default=None, gt=0)
     """One deadline for all the tasks."""
     query_seconds: float = Field(default=60, gt=0)
+    investigation: int = Field(default=4, ge=1)
+    """How many times a task's calls, tokens and seconds an investigation has, for itself and its children."""
 
 
 class AnalystSettings(Value):

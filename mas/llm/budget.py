@@ -11,13 +11,22 @@ from mas.llm.errors import Overflow
 from mas.messages.base import Role
 from mas.tools.effects import Headroom, ToolFailure
 
+CHILD = "child"
+"""Stands for the analysts of all its child tasks in an investigation's counts."""
 _READERS = ("document", "vision")
 _SOLVER_RESERVE = 0.25
 """The share of calls and tokens that only the executor may spend, so that helpers cannot starve it."""
+_CHILDREN_SHARE = 0.7
+"""Of an investigation's budget. The rest is kept for writing up and reviewing what its children found."""
 
 
 class Budget:
-    def __init__(self, settings: Settings, run: RunMeter, *, seconds: float) -> None:
+    def __init__(
+        self, settings: Settings, run: RunMeter, *, seconds: float, parent: "Budget | None" = None
+    ) -> None:
+        """What a child task spends counts against its `parent` too."""
+        self._parent = parent
+        self._widened = False
         self._settings = settings
         self._limits = settings.limits
         self._run = run
@@ -30,13 +39,30 @@ class Budget:
     def seconds(self, role: str = "executor") -> float:
         return max(0.0, self._deadline - time.monotonic() - (self._reserve if role in _READERS else 0))
 
-    def restore(self, role: str, tokens: int) -> None:
-        """Count a call from before an interruption. The run's meter has it already."""
-        self._calls[role] += 1
+    def seconds_for_child(self) -> float:
+        return self.seconds() * _CHILDREN_SHARE
+
+    def widen(self) -> None:
+        """The task has turned out to be an investigation."""
+        if not self._widened:
+            limits, times, self._widened = self._limits, self._limits.investigation, True
+            self._deadline += (times - 1) * limits.seconds
+            self._limits = limits.model_copy(
+                update={"calls": limits.calls * times, "tokens": limits.tokens * times}
+            )
+
+    def restore(self, role: str, tokens: int, calls: int = 1) -> None:
+        """Count what was spent before an interruption. The run's meter has it already."""
+        self._count(role, calls, tokens)
+
+    def _count(self, role: str, calls: int, tokens: int) -> None:
+        self._calls[role] += calls
         self._tokens[role] += tokens
+        if self._parent:
+            self._parent._count(role if role in _READERS else CHILD, calls, tokens)
 
     def _charge(self, role: str, tokens: int) -> None:
-        self._tokens[role] += tokens
+        self._count(role, 0, tokens)
         self._run.tokens += tokens
 
     @contextmanager
@@ -49,7 +75,7 @@ class Budget:
             if role == "executor":
                 self._refusal = limit
             raise ToolFailure("budget", limit)
-        self._calls[role] += 1
+        self._count(role, 1, 0)
         self._charge(role, prompt_tokens)
 
         def charge(tokens: int) -> str:
@@ -65,7 +91,7 @@ class Budget:
                 self._refusal = refusal.message
             raise
         except Overflow:
-            self._calls[role] -= 1  # the same call is about to be made with a shorter prompt
+            self._count(role, -1, 0)  # the same call is about to be made with a shorter prompt
             raise
         finally:
             ACCOUNT.reset(outer)
@@ -82,8 +108,10 @@ class Budget:
     def _reached(self, role: str, tokens: int) -> str:
         if not self.seconds(role):
             return "the task's time is up"
-        if role not in _READERS and _spent(self._calls) + 1 > self._limits.calls * _share(role):
-            return f"the task's limit of {self._limits.calls} calls is reached"
+        if self._parent and role not in _READERS and (limit := self._parent._reached(CHILD, tokens)):
+            return limit
+        if role not in _READERS and _spent(self._calls) + 1 > self._limits.calls * self._share(role):
+            return f"{self._owner} limit of {self._limits.calls} calls is reached"
         return self._tokens_reached(role, tokens)
 
     def _tokens_reached(self, role: str, tokens: int) -> str:
@@ -93,13 +121,18 @@ class Budget:
         if role in _READERS:
             if self._tokens.total() - _spent(self._tokens) + tokens > limits.reading_tokens:
                 return f"the task's limit of {limits.reading_tokens:,} tokens for reading is reached"
-        elif _spent(self._tokens) + tokens > limits.tokens * _share(role):
-            return f"the task's limit of {limits.tokens:,} tokens is reached"
+        elif _spent(self._tokens) + tokens > limits.tokens * self._share(role):
+            return f"{self._owner} limit of {limits.tokens:,} tokens is reached"
         return ""
 
+    @property
+    def _owner(self) -> str:
+        return "the investigation's" if self._widened else "the task's"
 
-def _share(role: str) -> float:
-    return 1 if role == "executor" else 1 - _SOLVER_RESERVE
+    def _share(self, role: str) -> float:
+        if role == CHILD:
+            return _CHILDREN_SHARE
+        return 1 if role == "executor" or self._widened else 1 - _SOLVER_RESERVE
 
 
 def _spent(counts: Counter[str]) -> int:

@@ -55,6 +55,14 @@ LeadKind = Literal[
 ]
 
 
+class LeadCheck(Value):
+    """Whether a third variable accounts for a lead."""
+
+    outcome: Literal["held", "weakened"]
+    text: Cells[str]
+    sql: Cells[str]
+
+
 class Lead(Value):
     """A pattern that code looked for, and the query that shows it."""
 
@@ -63,18 +71,20 @@ class Lead(Value):
     kind: LeadKind
     table: str
     title: Cells[str]
-    """What was looked at, without the outcome."""
+    """What was found or, if nothing was, what was looked at."""
     text: Cells[str]
     """Its figures are references to the query's result. See `mas.messages.figures`."""
     sql: Cells[str]
     x: str
     y: tuple[str, ...]
     """The result's columns that a chart would show."""
+    units: Cells[dict[str, str]] = {}  # noqa: RUF012 - pydantic copies it
     effect: float
     """From 0 to 1."""
     chance: float
     """Of so clear a pattern where there is none, before allowing for the other tests."""
     caveats: tuple[str, ...] = ()
+    check: LeadCheck | None = None
 
 
 class Leads(Value):
@@ -85,6 +95,7 @@ class Leads(Value):
     absent: tuple[Lead, ...]
     """The tests nearest to the goal that showed nothing."""
     tests: int
-    tables: tuple[str, ...]
+    tables: dict[str, int]
+    """Those that were searched, with their rows."""
     skipped: tuple[str, ...] = ()
     """What was not looked at, and why."""

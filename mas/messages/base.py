@@ -27,6 +27,7 @@ ROLES = (
     "result_critic",
     "auditor",
     "hypothesis",
+    "investigator",
     "verifier",
     "reporter",
 )

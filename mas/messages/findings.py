@@ -8,7 +8,7 @@ from mas.messages.corrections import Correction
 from mas.messages.data import Join, ValueMatch
 from mas.messages.documents import Gap
 
-QuestionKind = Literal["metadata", "records", "aggregation", "linking", "images", "general"]
+QuestionKind = Literal["metadata", "records", "aggregation", "linking", "images", "open", "general"]
 
 
 class Opinion(Value):

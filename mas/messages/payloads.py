@@ -21,6 +21,7 @@ from mas.messages.findings import (
     Stop,
 )
 from mas.messages.layouts import Recipe
+from mas.messages.reports import Challenge, Report, ReportFinding, Rewording
 from mas.messages.verdicts import (
     Candidate,
     CheckReport,
@@ -51,6 +52,8 @@ class Question(Payload):
     interactive: bool = False
     """Someone is there to be asked back."""
     earlier: tuple[Exchange, ...] = ()
+    investigate: bool = False
+    """It is a goal, and a report is wanted."""
 
 
 class Explore(Payload):
@@ -115,6 +118,7 @@ class Roster(Payload):
     pictures: bool
     previous: Exchange | None = None
     """The last turn of the conversation that had an answer."""
+    investigate: bool = False
 
 
 class Resolution(Payload):
@@ -159,6 +163,8 @@ class Understanding(Payload):
     disagreements: tuple[Disagreement, ...]
     corrections: tuple[Correction, ...] = ()
     """Those that the domain analyst chose, for the answer to cite."""
+    open: bool = False
+    """No one table can answer it."""
 
 
 # Documents and images
@@ -341,6 +347,37 @@ class Retry(Verdict):
     barriers: tuple[str, ...]
 
 
+# Investigating
+
+
+class Investigate(Verdict):
+    """The question is open, and gets a report."""
+
+
+class Inquiry(Payload):
+    brief: Brief
+
+
+class FindingsProposal(Payload):
+    brief: Brief
+    findings: tuple[ReportFinding, ...]
+
+
+class FindingsReport(Payload):
+    report: Report
+    shortfall: str = ""
+    """Why it is less than was intended, if it is."""
+
+
+class FindingsReview(Payload):
+    """Each part is by the finding's id."""
+
+    challenges: dict[str, tuple[Challenge, ...]] = {}  # noqa: RUF012 - pydantic copies it
+    rewordings: dict[str, Rewording] = {}  # noqa: RUF012
+    caveats: dict[str, tuple[Caveat, ...]] = {}  # noqa: RUF012
+    shortfall: str = ""
+
+
 # Ending
 
 
@@ -379,6 +416,8 @@ class Final(Verdict):
     assumption: str = ""
     stop: Stop | None = None
     interactive: bool = False
+    investigation: Report | None = None
+    """What is released in place of a candidate, for an open question."""
     explains: Exchange | None = None
     """The earlier answer that is to be explained in words, in place of a new one."""
 
@@ -387,6 +426,8 @@ class Summary(Payload):
     text: Cells[str]
     caveats: Cells[tuple[Caveat, ...]] = ()
     """Those of the verdict, with their figures filled in."""
+    report: Report | None = None
+    """That of the verdict, with its opening."""
 
 
 _KINDS: list[type[Payload]] = [*Payload.__subclasses__(), *Verdict.__subclasses__(), Shortcut]

@@ -1,12 +1,17 @@
 """What an investigation finds. Its prose holds references to cells, and no figure: see `figures`."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from mas.messages.base import Cells, Value
 from mas.messages.caveats import Caveat
 from mas.messages.charts import Chart
-from mas.messages.verdicts import Candidate
+from mas.messages.verdicts import Candidate, Status
+
+OVERVIEW = "Give an overview of this data: what stands out in it?"
+"""The question of an investigation that has no goal."""
+_NUMERAL = r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?"
 
 
 class Statement(Value):
@@ -34,6 +39,25 @@ class ReportFinding(Statement):
     """The child task that gave the result."""
     lead: str | None = None
     """Or else the key of the lead that code found."""
+
+    @property
+    def limits(self) -> list[str]:
+        """The numbers by which its rows were chosen, such as the 1,000 of "above 1,000"."""
+        used = set(re.findall(_NUMERAL, self.result.code))
+        return [number for number in re.findall(_NUMERAL, self.title) if number.replace(",", "") in used]
+
+
+class Rewording(Value):
+    title: Cells[str]
+    text: Cells[str]
+
+
+class ChildAnswer(Value):
+    task: str
+    status: Status
+    reason: str
+    candidate: Candidate | None = None
+    caveats: tuple[Caveat, ...] = ()
 
 
 class Sentence(Statement):

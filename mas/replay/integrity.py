@@ -38,14 +38,23 @@ def check_release(history: History, blobs: Blobs, children: Sequence[History]) -
     edited = any(fork.original for fork in history.forks.values())
     for record in (r for r in history.records if isinstance(r, Turn | Input)):
         for message in (sent.message for sent in record.sent if sent.message.receiver == "user"):
-            answer = message.payload.get("candidate")
-            for kept in (*([answer] if answer else []), *message.payload.get("attachments", ())):
+            for kept in _released(message.payload):
                 blobs.get(kept["blob"])
-                names = ("blob", "code", "columns", "rows") if kept is answer else ("blob",)
+                names = ("blob", "code", "columns", "rows") if "code" in kept else ("blob",)
                 if not edited and all(any(kept[n] != r.get(n) for n in names) for r in results):
                     raise Divergence(record, f"its {message.type} holds a result that no query gave")
             if message.type == "Final" and not edited and (fault := unsound_verdict(message)):
                 raise Divergence(record, fault)
+
+
+def _released(payload: Json) -> Iterator[Json]:
+    """The results in a message to the user: an answer, its attachments, and all that a report rests on."""
+    yield from filter(None, [payload.get("candidate"), *payload.get("attachments", ())])
+    report = payload.get("investigation") or payload.get("report") or {}
+    for statement in (
+        each for part in ("conclusion", "findings", "checked") for each in report.get(part, ())
+    ):
+        yield from (each["result"] for each in (statement, *statement.get("challenges", ())))
 
 
 def _check_policies(terms: Terms) -> None:

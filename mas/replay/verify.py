@@ -19,6 +19,7 @@ from mas.journal.open import chosen_tasks
 from mas.journal.records import Call, Record, RunStarted, Seal, Turn
 from mas.replay.data import check_data, task_in
 from mas.replay.integrity import check_integrity, check_release
+from mas.reports.filled import FilledReport
 from mas.runs.folder import RunFolder, starts_of, summary_of
 from mas.runs.tasks import natural_order
 from mas.traces.difference import difference, is_empty
@@ -147,6 +148,8 @@ class _Checker:
         seen = self._overviews[task] = overview(history)
         self._check_prediction(task, seen.answer)
         self._check_file(self.folder.path / task / "trace.json", trace_of(history))
+        if filled := FilledReport.of(seen, self.folder.path):
+            self._check_file(self.folder.path / task / "report.json", filled.stored())
         if self._data:
             asker = History(self._read(seen.parent_task)) if seen.parent_task else history
             inputs = task_in(self._data, asker.header)
@@ -199,7 +202,7 @@ class _Checker:
 
     def _children(self, history: History) -> list[History]:
         """Read only for a task that may have released what they found."""
-        if not history.final.get("attachments"):
+        if not (history.final.get("attachments") or history.final.get("investigation")):
             return []
         others = filter(None, map(self.folder.history, self.folder.tasks()))
         return [other for other in others if other.header.parent_task == history.task]

@@ -10,6 +10,7 @@ from mas.journal.rows import read_rows
 from mas.messages.data import Row
 from mas.messages.figures import Figure, resolve
 from mas.messages.reports import Report, ReportFinding, Statement
+from mas.traces.trace import Overview
 
 MOST_ROWS = 2000
 """Of each result. The run folder has them all."""
@@ -29,9 +30,14 @@ class FilledReport:
     """The path that was investigated, or the URL without its password. Empty if it is not known."""
 
     @classmethod
-    def read(cls, report: Report, run: Path, **about: str) -> "FilledReport":
-        blobs, names = Blobs(run), {statement.result.blob for statement in report.statements()}
-        return cls(report, {name: read_rows(blobs.get(name), MOST_ROWS) for name in names}, run=run, **about)
+    def of(cls, seen: Overview, run: Path, data: str = "") -> "FilledReport | None":
+        """None for a task that released no report."""
+        if not seen.report:
+            return None
+        report, blobs = Report.model_validate(seen.report, extra="ignore"), Blobs(run)
+        names = {statement.result.blob for statement in report.statements()}
+        tables = {name: read_rows(blobs.get(name), MOST_ROWS) for name in names}
+        return cls(report, tables, seen.status, run, seen.task_id, seen.journal_head, data)
 
     def rows(self, statement: Statement) -> tuple[Row, ...]:
         return self.tables[statement.result.blob]
@@ -44,6 +50,10 @@ class FilledReport:
 
     def to_json(self) -> dict[str, Any]:
         """What `mas report --json` prints."""
+        return self.stored() | {"run": str(self.run)}
+
+    def stored(self) -> dict[str, Any]:
+        """A task's `report.json`, which holds wherever the run is moved."""
         report = self.report
         return {
             "format": 1,
@@ -55,7 +65,6 @@ class FilledReport:
             "findings": [self._finding(finding) for finding in report.findings],
             "checked": [self._finding(finding) for finding in report.checked],
             "caveats": [caveat.model_dump(mode="json") for caveat in report.caveats],
-            "run": str(self.run),
             "task": self.task,
         }
 

@@ -13,19 +13,22 @@ from mas.config.settings import Settings
 from mas.data.backends.registry import without_password
 from mas.data.service.access import Access
 from mas.errors import ConfigError, DataError
+from mas.journal.history import History
 from mas.journal.records import Asked, Cleared, ConversationOpened
 from mas.memory.corrections.requests import is_correction, is_statement, request_in
 from mas.memory.corrections.scope import Scope, same_frames
 from mas.memory.corrections.wording import bears_on, content, subject
 from mas.messages.base import digest
 from mas.messages.findings import Exchange, Pick
+from mas.messages.payloads import Question
 from mas.runs.batch import open_run
 from mas.runs.folder import RunFolder, starts_of
+from mas.runs.resuming import check_unchanged
 from mas.runs.tasks import Task, checked_question, locate
 from mas.runs.teaching import Taught, Teaching
 from mas.runs.team import Team, Watcher
 from mas.runtime.ray.daemon import running_daemon
-from mas.traces.trace import Overview
+from mas.traces.trace import Overview, with_children
 
 _REMEMBERED = 5
 _VOLATILE_CLAIMS = {"exp", "iat", "nbf", "jti", "session_id", "amr"}
@@ -56,7 +59,7 @@ class Conversation:
         for seen in self._asked():
             answer, stop = seen.answer, seen.stop
             asked_back = stop.text if stop and stop.kind == "ambiguous" else ""
-            if seen.task_id not in cleared and (answer or asked_back):
+            if seen.task_id not in cleared and (answer or asked_back or seen.report):
                 exchanges.append(_exchange(seen, asked_back))
         return tuple(exchanges[-_REMEMBERED:])
 
@@ -106,19 +109,42 @@ class Conversation:
 
     async def ask(self, question: str, *, typed: bool = False) -> Overview:
         """`/use N` asks for the last answer's Nth alternative. `typed` vouches that a person wrote it."""
-        team, question, earlier = self._team, checked_question(question), self.earlier
+        question, earlier = checked_question(question), self.earlier
         if command := re.fullmatch(r"/use\b\s*\[?(.*?)\]?", question.strip()):
             question, earlier = self._picking(command[1])
-        name = next(name for n in count(1) if not (team.folder.path / (name := f"task_{n}")).exists())
-        task = Task(
-            name, question, self._context, whole=False, interactive=True, earlier=earlier, origin=self._origin
+        return await self.put(Question(text=question, interactive=True, earlier=earlier), typed=typed and not command)
+
+    async def put(self, question: Question, *, typed: bool = False) -> Overview:
+        name = next(name for n in count(1) if not (self._team.folder.path / (name := f"task_{n}")).exists())
+        self._team.journal.append(Asked(tasks=[name], typed=typed or None))
+        return await self._answer(self._task(name, question))
+
+    async def resume(self, history: History) -> Overview:
+        question = Question.model_validate(history.of_type("Question")[0].payload, extra="ignore")
+        task = self._task(history.task, question)
+        check_unchanged(task, history)
+        return await self._answer(task)
+
+    def _task(self, name: str, asked: Question) -> Task:
+        return Task(
+            name,
+            asked.text,
+            self._context,
+            whole=False,
+            earlier=asked.earlier,
+            interactive=asked.interactive,
+            investigate=asked.investigate,
+            origin=self._origin,
         )
-        team.journal.append(Asked(tasks=[name], typed=(typed and not command) or None))
+
+    async def _answer(self, task: Task) -> Overview:
+        team = self._team
         team.watcher.begin(1)
         try:
-            return await team.answer(task, team.policies["coordinator"].effort)
+            seen = await team.answer(task, team.policies["coordinator"].effort)
         finally:
             team.watcher.close()
+        return with_children(seen, team.overviews.values())
 
     def _picking(self, number: str) -> tuple[str, tuple[Exchange, ...]]:
         last = self.last_answer

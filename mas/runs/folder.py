@@ -18,6 +18,7 @@ from mas.files import write_atomically
 from mas.journal.file import Blobs, Journal, read_journal, well_formed
 from mas.journal.history import History
 from mas.journal.records import Asked, Json, Record, RunStarted, to_json
+from mas.reports.filled import FilledReport
 from mas.runs.tasks import natural_order
 from mas.traces.trace import FORMAT, Overview, overview, trace_of
 from mas.traces.usage import Usage
@@ -85,6 +86,8 @@ class RunFolder:
                 write_atomically(folder / "prediction.csv", self.blobs.get(seen.answer.blob))
             else:
                 (folder / "prediction.csv").unlink(missing_ok=True)
+            if filled := FilledReport.of(seen, self.path):
+                write_atomically(folder / "report.json", _pretty(filled.stored()))
             write_atomically(folder / "trace.json", _pretty(trace_of(history)), sync=False)
         return seen
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mas.data.backends.registry import without_password
 from mas.data.backends.registry import BACKENDS, is_database
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
@@ -30,6 +31,7 @@ class Task:
     earlier: tuple[Exchange, ...] = ()
     origin: Scope | None = None
     """Whose corrections apply, if the context is only a copy of the data."""
+    investigate: bool = False
     parent: str | None = None
     """The task of the same run that asks this one."""
 
@@ -68,6 +70,17 @@ def locate(data: Path | str) -> Path | str:
     if not Path(data).exists():
         raise ConfigError(f"{data} does not exist")
     return context_of(Path(data)).resolve()
+
+
+def public_location(data: Path | str) -> str:
+    """Where the data is, fit to be written into a file that others read."""
+    context = locate(data)
+    return str(context) if isinstance(context, Path) else without_password(context)
+
+
+def check_not_input(file: Path, data: Path | str) -> None:
+    if file.exists() and file.resolve().is_relative_to(Path(data).resolve()):
+        raise ConfigError(f"{file} is among the inputs, which are never written to; choose another name")
 
 
 def checked_question(text: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
 from mas.agents.base import Policy
 from mas.bus.addressing import rules_for
@@ -18,13 +19,14 @@ from mas.errors import JournalError
 from mas.journal.code_version import code_digest
 from mas.journal.file import Journal
 from mas.journal.history import History
-from mas.journal.records import Closed, Json, Record, Resumed, Rules, Suspended, TaskStarted, Turn
+from mas.journal.records import Asked, Closed, Json, Record, Resumed, Rules, Suspended, TaskStarted, Turn
 from mas.llm.account import RunMeter
-from mas.llm.budget import Budget
+from mas.llm.budget import CHILD, Budget
 from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Effort, Role
 from mas.messages.payloads import Fault, Question
+from mas.messages.reports import ChildAnswer
 from mas.runs.folder import RunFolder
 from mas.runs.resuming import misfit
 from mas.runs.tasks import Task
@@ -139,7 +141,9 @@ class Team:
         policies = {role: policy.model_dump(mode="json") for role, policy in self.policies.items()}
         return {"code": code_digest(), "effort": effort, "policies": policies, "rules": self.rules}
 
-    async def answer(self, task: Task, effort: Effort, seconds: float = math.inf) -> Overview:
+    async def answer(
+        self, task: Task, effort: Effort, seconds: float = math.inf, parent: Budget | None = None
+    ) -> Overview:
         """If anything stops it short, the task is left suspended. One that is over is not taken up again."""
         if (seen := self.overviews.get(task.id)) and seen.closed:
             return seen
@@ -147,10 +151,15 @@ class Team:
         access = access._replace(corrections=in_force(self.settings, task.context, task.origin))
         with self.folder.journal(task.id) as journal:
             history = self._take_up(task, effort, journal)
-            perform = self._performer(access, history, seconds)
+            perform = self._performer(task, access, history, seconds, parent)
             delivery = Delivery(journal, history, self.runtime, perform, lambda r: self._observe(task, r))
             try:
-                question = Question(text=task.question, interactive=task.interactive, earlier=task.earlier)
+                question = Question(
+                    text=task.question,
+                    interactive=task.interactive,
+                    earlier=task.earlier,
+                    investigate=task.investigate,
+                )
                 await delivery.run(Fault(cause=task.fault) if task.fault else question)
                 history.apply(journal.append(Closed()))
             except BaseException as stop:
@@ -189,12 +198,31 @@ class Team:
         )
         return journal.append(replace(header, time=0, **terms))
 
-    def _performer(self, access: Access, history: History, seconds: float) -> EffectRunner:
-        limits = self.settings.limits
-        budget = Budget(self.settings, self.meter, seconds=min(seconds, limits.seconds - history.elapsed))
+    def _performer(
+        self, task: Task, access: Access, history: History, seconds: float, parent: Budget | None
+    ) -> EffectRunner:
+        seconds = min(seconds, self.settings.limits.seconds - history.elapsed)
+        budget = Budget(self.settings, self.meter, seconds=seconds, parent=parent)
         for call in history.calls():
             budget.restore(call.agent, sum(call.tokens or ()))
-        runner = EffectRunner(access, self.model, budget, self.notes, self.folder.blobs, self.runtime)
+        children = {seen.question: seen for seen in self.overviews.values() if seen.parent_task == task.id}
+        for seen in children.values():
+            if seen.closed:  # any other counts its calls when it is taken up
+                budget.restore(CHILD, seen.usage.tokens, seen.usage.model_calls)
+        names = {question: seen.task_id for question, seen in children.items()}
+
+        async def ask_child(question: str) -> ChildAnswer:
+            if question not in names:
+                free = (f"{task.id}.{n}" for n in count(1))
+                names[question] = next(name for name in free if name not in names.values())
+                self.journal.append(Asked(tasks=[names[question]]))
+            child = Task(names[question], question, task.context, whole=False, origin=task.origin, parent=task.id)
+            return _child_answer(
+                await self.answer(child, history.terms.effort, budget.seconds_for_child(), budget)
+            )
+
+        tools = (self.notes, self.folder.blobs, self.runtime, ask_child)
+        runner = EffectRunner(access, self.model, budget, *tools)
         runner.restore(history)
         return runner
 
@@ -203,3 +231,10 @@ class Team:
             sent = [f"{s.message.type}>{s.message.receiver}" for s in record.sent]
             log.info("turn", task=task.id, agent=record.agent, message=record.turn, sent=sent)
         self.watcher.record(task.id, record)
+
+
+def _child_answer(seen: Overview) -> ChildAnswer:
+    fields = seen.model_dump(include={"status", "reason", "answer", "caveats"})
+    return ChildAnswer.model_validate(
+        fields | {"task": seen.task_id, "candidate": fields["answer"]}, extra="ignore"
+    )

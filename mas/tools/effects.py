@@ -5,10 +5,12 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
+from mas.messages.analysis import Lead, Leads
 from mas.messages.base import Value
 from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, ValueMatch, Variant
 from mas.messages.documents import DocumentText, Extracted
 from mas.messages.layouts import PageCells, Recipe
+from mas.messages.reports import ChildAnswer
 from mas.tools.model import Completion, Prompt
 
 R = TypeVar("R")
@@ -95,6 +97,28 @@ class TryVariants(Effect[tuple[Variant, ...]]):
     only_fair: bool = False
 
 
+class FindLeads(Effect[Leads]):
+    returns = Leads
+    goal: str
+
+
+class FindDrivers(Effect[Lead]):
+    returns = Lead
+    table: str
+    metric: str
+    before: str
+    after: str
+    names: tuple[str, str, str]
+    """Of the metric and the two periods, in words."""
+
+
+class AskChild(Effect[ChildAnswer]):
+    """Has the team answer a question as a task of its own, which is never paid for twice."""
+
+    returns = ChildAnswer
+    question: str
+
+
 class ReadRows(Effect[tuple[Row, ...]]):
     returns = tuple[Row, ...]
     blob: str
@@ -179,6 +203,7 @@ EFFECTS: dict[str, type[Effect[Any]]] = {
     for kind in (
         *(AskModel, ReadBudget, ReadRows, Recall, Remember),
         *(LoadCatalog, MatchValues, RunSql, RunPython, ReadRaw, Audit, TryVariants),
+        *(FindLeads, FindDrivers, AskChild),
         *(ReadCells, TryLayout, SetLayout),
         *(ReadDocument, AddTable, ResolvePictures, LoadPicture, ReadPicture, Transcribe),
     )

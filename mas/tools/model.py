@@ -138,6 +138,8 @@ class ModelTraits(Value):
     """It runs on this machine's processor, where every call takes long."""
     tools: bool = _optional(False)
     """The server has native tool calls, as far as is known before the first one."""
+    absent: bool = _optional(False)
+    """The run has no model, so every analyst works by code."""
 
     def scaled(self, tokens: int) -> int:
         """A budget that was sized for the ordinary window, grown for a larger one.

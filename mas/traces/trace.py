@@ -1,6 +1,7 @@
 """A task's overview and its `trace.json`. Any version's journal will do."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -50,6 +51,8 @@ class Overview(BaseModel):
     reason: str
     answer: ReleasedTable | None
     attachments: list[Json]
+    report: Json | None
+    """Of an investigation. Its prose refers to cells."""
     final_summary: str
     assumption: str
     stop: Remark | None
@@ -82,6 +85,7 @@ def overview(history: History) -> Overview:
         reason=final["decision"]["reason"] if final else "The task was interrupted.",
         answer=(final or history.to_user.get("Provisional", {})).get("candidate"),
         attachments=final.get("attachments", []),
+        report=summary.get("report") or final.get("investigation"),
         final_summary=summary.get("text", ""),
         assumption=final.get("assumption", ""),
         stop=final.get("stop"),
@@ -94,6 +98,12 @@ def overview(history: History) -> Overview:
         seconds=round(history.elapsed, 3),
         journal_head=history.head,
     )
+
+
+def with_children(seen: Overview, others: Iterable[Overview]) -> Overview:
+    """As its asker sees it: its usage includes that of its child tasks."""
+    usage = sum((other.usage for other in others if other.parent_task == seen.task_id), seen.usage)
+    return seen.model_copy(update={"usage": usage})
 
 
 def trace_of(history: History) -> Json:

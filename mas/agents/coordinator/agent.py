@@ -14,6 +14,7 @@ from mas.agents.coordinator.checkpoints import (
     planning_options,
     retriable,
 )
+from mas.agents.coordinator.investigation import Reviewing, release
 from mas.agents.coordinator.progress import Entry, Progress
 from mas.agents.coordinator.verdict import explanation, verdict
 from mas.agents.prompting.sections import Section, bullets, one_line
@@ -27,6 +28,7 @@ from mas.tools.effects import AskModel, ReadBudget
 from mas.words import clip
 
 PROGRESS = Slot("standing", Progress)
+REVIEWING = Slot("reviewing", Reviewing)
 _MEANINGS = {
     "proceed": "start solving on this plan",
     "replan": "have a new plan made, for the reason that you give",
@@ -83,6 +85,10 @@ class Coordinator(Agent):
                 await self._judge_plan(turn, progress)
             case p.AttemptReport() | p.Verification() as news:
                 await self._hear(turn, progress, news)
+            case p.FindingsReport() | p.FindingsReview() as news:
+                self._hear_findings(turn, progress, news)
+            case p.Fault(cause=cause) if (reviewing := turn.memory.get(REVIEWING)) and reviewing.proposed:
+                self._tell(turn, progress, (MAIN, release(self.policy, progress.question, reviewing, cause)))
             case p.Fault(cause=cause):
                 sound = [entry for entry in progress.ranked() if entry.report and not entry.typed_in]
                 decision = Decision(checkpoint="final", action="release" if sound else "fail", reason=cause)
@@ -124,11 +130,26 @@ class Coordinator(Agent):
             self._end(
                 turn, progress, Decision(checkpoint="understanding", action="reject", reason=stop.text), None
             )
+        elif understanding.open:
+            decision = Decision(checkpoint="planning", action="proceed", reason="The question is open.")
+            self._tell(turn, progress, (MAIN, p.Investigate(decision=decision)))
         elif not self._policy(progress).plans_first:
             reason = (
                 "Nothing calls for a plan." if "planner" in self.policy.team else "The team has no planner."
             )
             self._start(turn, progress, Decision(checkpoint="planning", action="proceed", reason=reason))
+
+    def _hear_findings(
+        self, turn: Turn, progress: Progress, news: p.FindingsReport | p.FindingsReview
+    ) -> None:
+        reviewing = turn.memory.get(REVIEWING) or Reviewing()
+        if isinstance(news, p.FindingsReport):
+            reviewing.proposed = news
+        else:
+            reviewing.reviews[turn.message.sender] = news
+        turn.memory[REVIEWING] = reviewing
+        if reviewing.is_complete(self.policy):
+            self._tell(turn, progress, (MAIN, release(self.policy, progress.question, reviewing)))
 
     async def _judge_plan(self, turn: Turn, progress: Progress) -> None:
         options = planning_options(progress, (await turn.use(ReadBudget())).exhausted)

@@ -78,6 +78,8 @@ async def call_model(
     **options: Any,
 ) -> Completion:
     """One call, with the prompt cut to fit the window. The reply may be cut off. Raises ToolFailure."""
+    if policy.model.absent:
+        raise ToolFailure("model", "this run has no model")
     if policy.settings.instructions:
         system += f"\n\nFrom the operator: {policy.settings.instructions}"
     if shared := [section for section in sections if section.shared]:

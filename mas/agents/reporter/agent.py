@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mas.agents.base import Agent, Turn
 from mas.agents.prompting.sections import Section, bullets, show_rows
 from mas.agents.prompting.structured_reply import Reply, ask
+from mas.agents.reporter.conclusion import conclude
 from mas.agents.reporter.contrast import COMPARED_ROWS, Rows, with_figures
 from mas.messages import payloads as p
 from mas.messages.caveats import Caveat
@@ -35,7 +36,9 @@ class Reporter(Agent):
         final = turn.message.payload
         if not isinstance(final, p.Final):
             self.unexpected(turn)
-        if final.candidate:
+        if final.investigation:
+            turn.send(await conclude(turn, self.policy, final.investigation))
+        elif final.candidate:
             compared = any(caveat.result for caveat in final.caveats)
             table = await _read(turn, final.candidate, COMPARED_ROWS if compared else _SHOWN_ROWS)
             caveats = await turn.together(_filled(turn, caveat, table) for caveat in final.caveats)

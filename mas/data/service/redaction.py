@@ -6,6 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from mas.errors import QueryError
+from mas.messages.analysis import Leads
 from mas.messages.base import Cells
 from mas.tools import effects as e
 
@@ -18,7 +19,7 @@ def restrained(effect: e.Effect[Any]) -> e.Effect[Any]:
         if re.search(r"(?i)\bpivot", effect.sql):
             raise Withheld("PIVOT makes names out of values, which are withheld. Use GROUP BY.")
         return effect.model_copy(update={"mend": False})  # a repair can copy a value into the query
-    if not isinstance(effect, e.LoadCatalog | e.Audit | e.TryVariants):
+    if not isinstance(effect, e.LoadCatalog | e.FindLeads | e.Audit | e.TryVariants):
         raise Withheld("Values are withheld.")
     return effect
 
@@ -32,7 +33,8 @@ class Withheld(QueryError):
 def without_cells(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(without_cells, value))
-    if not isinstance(value, BaseModel):
+    # In this mode an investigation calls no model, and its leads go to the user alone.
+    if not isinstance(value, BaseModel) or isinstance(value, Leads):
         return value
     fields = type(value).model_fields
     blank = {name: "" if f.is_required() else f.default for name, f in fields.items() if _MARK in f.metadata}

@@ -27,6 +27,7 @@ from mas.encoding import configured
 from mas.errors import DataError, QueryError
 from mas.journal.rows import read_rows
 from mas.memory.corrections.columns import checked
+from mas.messages.analysis import Lead, Leads
 from mas.messages.data import Catalog, Result, Row, SavedTable
 from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
 from mas.messages.layouts import Recipe
@@ -131,6 +132,8 @@ class TaskData:
                 return self.workspace.match_values(text), None
             case e.RunSql():
                 return self._query(effect)
+            case e.FindLeads() | e.FindDrivers():
+                return self._analyse(effect), None
             case e.Audit(sql=sql):
                 return self.workspace.audit(sql), None
             case e.TryVariants(sql=sql, only_fair=only_fair):
@@ -153,6 +156,16 @@ class TaskData:
                 layout_trials.check(recipe, self._sources, _sources(self._access.laid_out(recipe)))
                 return None, None
         return self._read_media(effect)
+
+    def _analyse(self, effect: e.FindLeads | e.FindDrivers) -> Leads | Lead:
+        from mas.analysis.changes import named_change
+        from mas.analysis.leads import find_leads
+        from mas.analysis.source import Source
+
+        if isinstance(effect, e.FindLeads):
+            return find_leads(self.catalog(), self.rows, effect.goal, seconds=self._access.query_seconds)
+        source = Source(self.catalog(), effect.table, self.rows)
+        return named_change(source, effect.metric, (effect.before, effect.after), effect.names)
 
     def _read_media(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:
         match effect:

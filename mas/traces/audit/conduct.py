@@ -84,7 +84,8 @@ def unsound_verdict(final: Message) -> str:
     answer = final.payload.get("candidate")
     if status != _STATUS.get(action):
         return f"the decision is to {action}, yet the task is {status}"
-    if bool(answer or final.payload.get("explains")) != (status in ("approved", "best_effort")):
+    released = answer or final.payload.get("explains") or final.payload.get("investigation")
+    if bool(released) != (status in ("approved", "best_effort")):
         return f"the task is {status}, yet {'an' if answer else 'no'} answer is out"
     if final.sender != "coordinator" and status != "failed":
         return f"the {final.sender} ends the task, not the coordinator"

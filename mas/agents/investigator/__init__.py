@@ -1,0 +1,1 @@
+"""Turns an open goal into questions, and merges what they find."""
