@@ -7,12 +7,27 @@ from mas.errors import ConfigError, DataError, MasError
 
 if TYPE_CHECKING:
     from mas.agents.plugin import Reviewer, Submitted
-    from mas.api import Answer, Rule, Run, ask, ask_async, forget, open_run, remember, run, run_async
+    from mas.api import (
+        Answer,
+        Investigation,
+        Rule,
+        Run,
+        ask,
+        ask_async,
+        forget,
+        open_run,
+        remember,
+        report,
+        report_async,
+        run,
+        run_async,
+    )
 
 __all__ = [
     "Answer",
     "ConfigError",
     "DataError",
+    "Investigation",
     "MasError",
     "Reviewer",
     "Rule",
@@ -23,6 +38,8 @@ __all__ = [
     "forget",
     "open_run",
     "remember",
+    "report",
+    "report_async",
     "run",
     "run_async",
 ]

@@ -17,10 +17,11 @@ from mas.errors import ConfigError, DataError
 from mas.journal.rows import read_rows
 from mas.memory.corrections.scope import Scope
 from mas.reports.export import bars, save_table, typed_table
+from mas.reports.filled import FilledReport
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
-from mas.runs.tasks import find_tasks, locate
+from mas.runs.tasks import find_tasks, locate, public_location
 from mas.runs.teaching import Taught, Teaching
 from mas.traces.trace import Overview, ReleasedTable, overview
 
@@ -52,6 +53,33 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
+class Investigation:
+    """A report. Its findings and caveats have the fields that `mas report --json` prints."""
+
+    goal: str
+    status: Literal["approved", "best_effort"]
+    title: str
+    conclusion: str
+    findings: list[dict[str, Any]] = field(repr=False, hash=False)
+    caveats: list[dict[str, Any]] = field(repr=False, hash=False)
+    usage: dict[str, Any] = field(repr=False, hash=False)
+    run: Path
+    _filled: FilledReport = field(repr=False, compare=False)
+
+    def save(self, path: PathLike) -> None:
+        """Write the report as .html, .md, .xlsx or .ipynb."""
+        from mas.reports.writing import write_report
+
+        write_report(self._filled, Path(path))
+
+    def _repr_html_(self) -> str:
+        from mas.reports.writing import report_html
+
+        page = html.escape(report_html(self._filled))
+        return f'<div><iframe srcdoc="{page}" style="width:100%;height:48em;border:0"></iframe></div>'
+
+
+@dataclass(frozen=True)
 class Answer:
     question: str
     status: Literal["approved", "best_effort", "rejected", "failed", "suspended"]
@@ -67,6 +95,8 @@ class Answer:
     """What could change the answer. Each has a `kind` and a `text`."""
     usage: dict[str, Any] = field(default_factory=dict, hash=False)
     """Model calls, tokens and `cost` in dollars, which is None if a price is unknown."""
+    report: Investigation | None = field(default=None, repr=False)
+    """In place of a table, if the question was an open one."""
 
     @cached_property
     def frame(self) -> "pandas.DataFrame | None":
@@ -95,6 +125,8 @@ class Answer:
         return typed_table(content, self._table.columns, self._table.types)
 
     def _repr_html_(self) -> str:
+        if self.report:
+            return self.report._repr_html_()
         trust = "" if self.confidence is None else f", confidence {self.confidence:.2f}"
         parts = [f"<p>{html.escape(self.summary)}</p>"]
         if table := self._table:
@@ -143,7 +175,20 @@ def rule_of(taught: Taught) -> Rule:
     return Rule(each.id, each.kind, each.text, each.code, file, taught.warnings)
 
 
-def answer_of(seen: Overview, run: Path) -> Answer:
+def investigation_of(seen: Overview, run: Path, data: str = "") -> Investigation | None:
+    if not (filled := FilledReport.of(seen, run, data)):
+        return None
+    fields = filled.to_json()
+    return Investigation(
+        **{name: fields[name] for name in ("goal", "status", "title", "findings", "caveats")},
+        conclusion=seen.final_summary,
+        usage=seen.usage.model_dump(),
+        run=run.absolute(),
+        _filled=filled,
+    )
+
+
+def answer_of(seen: Overview, run: Path, data: str = "") -> Answer:
     table = seen.answer
     return Answer(
         question=seen.question,
@@ -156,6 +201,7 @@ def answer_of(seen: Overview, run: Path) -> Answer:
         _table=table,
         caveats=[caveat.model_dump() for caveat in seen.caveats],
         usage=seen.usage.model_dump(),
+        report=investigation_of(seen, run, data),
     )
 
 
@@ -173,7 +219,9 @@ async def ask_async(
             if not heard.question:
                 status: Any = "approved" if heard.taught else "rejected"
                 return Answer(question, status, None, None, heard.notice, (), folder.absolute(), None)
-            answer = answer_of(await conversation.ask(heard.question, typed=heard.typed), folder)
+            answer = answer_of(
+                await conversation.ask(heard.question, typed=heard.typed), folder, _lasting(data)
+            )
     told = [{"kind": "method", "text": heard.notice}] if heard.notice else []
     return replace(answer, caveats=[*answer.caveats, *told])
 
@@ -220,6 +268,19 @@ def ask(data: Data, question: str, *, out: PathLike | None = None, **options: Un
     return _wait_for(ask_async(data, question, out=out, **options))
 
 
+def report(
+    data: Data,
+    goal: str = "",
+    *,
+    out: PathLike | None = None,
+    no_model: bool = False,
+    resume: bool = False,
+    **options: Unpack[Options],
+) -> Investigation:
+    """As `report_async`, and blocks."""
+    return _wait_for(report_async(data, goal, out=out, no_model=no_model, resume=resume, **options))
+
+
 def run(
     tasks: PathLike,
     *,
@@ -258,6 +319,13 @@ def _settings(options: Options) -> Settings:
         database={"role": given.pop("role", None)},
         **given,
     )
+
+
+def _lasting(data: Any) -> str:
+    """Where a report's notebook finds the data again. DataFrames are nowhere."""
+    if not isinstance(data, str | os.PathLike):
+        return ""
+    return public_location(data if isinstance(data, str) else Path(data))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from mas.agents.prompting.structured_reply import Reply, ask
 from mas.messages import payloads as p
 from mas.messages.data import Row
 from mas.messages.figures import escaped
-from mas.messages.reports import Challenge, Rewording, ReportFinding
+from mas.messages.reports import Challenge, ReportFinding, Rewording
 from mas.messages.verdicts import Candidate
 from mas.tools.effects import RunSql, ToolFailure
 

@@ -12,14 +12,17 @@ import click
 from mas.api import answer_of
 from mas.cli.answers import caveat_lines, code_lines, result_lines, status_line, wrapped
 from mas.cli.remember import listing
+from mas.cli.report_text import report_lines
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
-from mas.errors import ConfigError, DataError, MasError
+from mas.errors import DataError, MasError
 from mas.journal.file import Blobs
 from mas.journal.records import Json
 from mas.journal.rows import read_rows
 from mas.reports.export import check_destination
+from mas.reports.filled import FilledReport
 from mas.runs.conversation import Conversation
+from mas.runs.tasks import check_not_input
 from mas.traces.trace import Overview
 
 _SHOWN = 50
@@ -71,7 +74,7 @@ class Chat:
             self._last = seen
             if self._out:
                 self._save(self._out)
-        return bool(seen.answer) or seen.status == "approved"  # an explanation has no table
+        return bool(seen.answer or seen.report) or seen.status == "approved"  # an explanation has no table
 
     def converse(self, conversation: Conversation) -> bool:
         self._last = conversation.last_answer
@@ -131,8 +134,7 @@ class Chat:
 
     def _check(self, file: Path) -> None:
         check_destination(file)
-        if file.exists() and file.resolve().is_relative_to(Path(self._data).resolve()):
-            raise ConfigError(f"{file} is among the inputs, which are never written to; choose another name")
+        check_not_input(file, self._data)
 
     def _save(self, file: Path) -> None:
         if not (self._last and self._last.answer):
@@ -145,6 +147,8 @@ class Chat:
     def _lines(self, seen: Overview) -> list[str]:
         if seen.stop:
             return [plain(seen.final_summary or seen.stop.text, lines=seen.stop.kind == "explanation")]
+        if filled := FilledReport.of(seen, self._run):
+            return [*report_lines(filled), "", status_line(seen)]
         understood = seen.resolved_question
         lines = []
         if understood != seen.question:
@@ -176,6 +180,7 @@ class Chat:
             "row_count": table.rows if table else None,
             "rows": read_rows(Blobs(self._run).get(table.blob), _JSON_ROWS) if table else [],
             **seen.model_dump(include={"filters", "assumption", "doubts", "caveats", "usage", "task_id"}),
+            "report": (filled := FilledReport.of(seen, self._run)) and filled.to_json(),
             "run": str(self._run),
         }
 

@@ -45,8 +45,9 @@ def command(
     from mas.cli.stopping import Stopped, run_until_stopped
     from mas.errors import JournalError, MasError
     from mas.llm.errors import Outage, OutOfCredit
+    from mas.reports.export import check_destination
     from mas.reports.filled import FilledReport
-    from mas.reports.writing import check_report_destination, write_report
+    from mas.reports.writing import REPORT_SUFFIXES, write_report
     from mas.runs.folder import new_run_path
     from mas.runs.investigation import investigate
     from mas.runs.tasks import check_not_input, public_location
@@ -55,7 +56,7 @@ def command(
     if resume and not run:
         raise click.UsageError("name the run with --run DIR")
     for file in files:
-        check_report_destination(file)
+        check_destination(file, REPORT_SUFFIXES)
         check_not_input(file, path)
     settings, run = settings_from(flags), run or new_run_path()
     carry_on = f"To carry on, repeat the command with --run {run} --resume"

@@ -112,7 +112,9 @@ class Conversation:
         question, earlier = checked_question(question), self.earlier
         if command := re.fullmatch(r"/use\b\s*\[?(.*?)\]?", question.strip()):
             question, earlier = self._picking(command[1])
-        return await self.put(Question(text=question, interactive=True, earlier=earlier), typed=typed and not command)
+        return await self.put(
+            Question(text=question, interactive=True, earlier=earlier), typed=typed and not command
+        )
 
     async def put(self, question: Question, *, typed: bool = False) -> Overview:
         name = next(name for n in count(1) if not (self._team.folder.path / (name := f"task_{n}")).exists())

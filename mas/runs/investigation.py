@@ -42,7 +42,9 @@ async def investigate(
         model = AbsentModel()
         without = tuple(dict.fromkeys((*settings.without, "document", "vision")))
         settings = settings.model_copy(update={"effort": "low", "without": without})
-    async with open_conversation(data, out, settings, origin=origin, watcher=watcher, model=model) as conversation:
+    async with open_conversation(
+        data, out, settings, origin=origin, watcher=watcher, model=model
+    ) as conversation:
         if begun:
             return await conversation.resume(begun)
         return await conversation.put(Question(text=question, investigate=True))

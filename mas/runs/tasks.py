@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.data.backends.registry import without_password
-from mas.data.backends.registry import BACKENDS, is_database
+from mas.data.backends.registry import BACKENDS, is_database, without_password
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.memory.corrections.scope import Scope

@@ -216,7 +216,9 @@ class Team:
                 free = (f"{task.id}.{n}" for n in count(1))
                 names[question] = next(name for name in free if name not in names.values())
                 self.journal.append(Asked(tasks=[names[question]]))
-            child = Task(names[question], question, task.context, whole=False, origin=task.origin, parent=task.id)
+            child = Task(
+                names[question], question, task.context, whole=False, origin=task.origin, parent=task.id
+            )
             return _child_answer(
                 await self.answer(child, history.terms.effort, budget.seconds_for_child(), budget)
             )
