@@ -183,7 +183,7 @@ async def test_an_interrupted_investigation_does_not_pay_again_for_a_finished_ch
 
     model = team()
     seen, found = await report(sales, tmp_path, model, resume=True)
-    assert (seen.status, found["findings"][0]["evidence"]["task"]) == ("approved", "task_1.1")
+    assert (seen.doubts, found["findings"][0]["evidence"]["task"]) == ([], "task_1.1")
     assert [BY_REGION in text_of(prompt) for prompt in model.prompts["executor"]] == [False]
     assert len(model.prompts["investigator"]) == 2, "the first round of questions is in the journal"
     assert (await replay_run(tmp_path)).grade == Grade.EXACT

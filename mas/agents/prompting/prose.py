@@ -49,15 +49,20 @@ def fault_in(prose: str, result: Candidate, rows: Sequence[Row], limits: Iterabl
     labels = {*result.columns}
     for row in rows:
         labels |= {cell for cell, kind in zip(row, result.types, strict=True) if cell and not is_number(kind)}
+    words = _unlabelled(words, labels)
     years = _YEAR.findall(" ".join([result.code, *labels, *(cell or "" for row in rows for cell in row)]))
-    return typed_figure(words, labels, [*limits, *years])
+    return typed_figure(_YEAR.sub(lambda year: "" if year[0] in years else year[0], words), limits)
 
 
-def typed_figure(words: str, labels: Iterable[str] = (), limits: Iterable[str] = ()) -> str:
-    """A number may be typed only as part of a name, such as Q3 or a label, or where it was asked about."""
+def _unlabelled(words: str, labels: Iterable[str]) -> str:
     for label in sorted(labels, key=len, reverse=True):
         if not label.replace(".", "").isdecimal() and re.search(r"\d", label):
             words = re.sub(rf"(?<!\w){re.escape(label)}(?![\w%])", " ", words)
+    return words
+
+
+def typed_figure(words: str, limits: Iterable[str] = ()) -> str:
+    """A number may be typed only as part of a name, such as Q3, or where it was asked about."""
     limits = [_CODE.sub(" ", text) for text in limits]
     typed = [*unbacked(_CODE.sub(" ", words), limits), *(found[0] for found in _SPELT.findall(words))]
     return f'"{typed[0]}" is a typed figure; refer to a cell, or leave it out' if typed else ""
