@@ -249,6 +249,26 @@ def _teaching(data: Data, options: Options) -> Iterator[Teaching]:
         yield Teaching(settings, locate(location), origin)
 
 
+async def report_async(
+    data: Data,
+    goal: str = "",
+    *,
+    out: PathLike | None = None,
+    no_model: bool = False,
+    resume: bool = False,
+    **options: Unpack[Options],
+) -> Investigation:
+    """Investigate a goal, or give an overview, as `mas report` does. The run is kept in `out`."""
+    settings, folder = _settings(options), Path(out) if out else new_run_path()
+    with _located(data) as (location, origin):
+        seen = await investigate(
+            location, goal, folder, settings, no_model=no_model, resume=resume, origin=origin
+        )
+    if not (found := investigation_of(seen, folder, _lasting(data))):
+        raise MasError(f"there is no report: {seen.reason}")
+    return found
+
+
 async def run_async(
     tasks: PathLike,
     *,

@@ -12,7 +12,6 @@ import click
 from mas.api import answer_of
 from mas.cli.answers import caveat_lines, code_lines, result_lines, status_line, wrapped
 from mas.cli.remember import listing
-from mas.cli.report_text import report_lines
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
 from mas.errors import DataError, MasError
@@ -148,6 +147,8 @@ class Chat:
         if seen.stop:
             return [plain(seen.final_summary or seen.stop.text, lines=seen.stop.kind == "explanation")]
         if filled := FilledReport.of(seen, self._run):
+            from mas.cli.report_text import report_lines
+
             return [*report_lines(filled), "", status_line(seen)]
         understood = seen.resolved_question
         lines = []
