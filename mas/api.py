@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from mas.config.settings import Settings, load_settings
-from mas.errors import ConfigError, DataError
+from mas.errors import ConfigError, DataError, MasError
 from mas.journal.rows import read_rows
 from mas.memory.corrections.scope import Scope
 from mas.reports.export import bars, save_table, typed_table
@@ -21,6 +21,7 @@ from mas.reports.filled import FilledReport
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
+from mas.runs.investigation import investigate
 from mas.runs.tasks import find_tasks, locate, public_location
 from mas.runs.teaching import Taught, Teaching
 from mas.traces.trace import Overview, ReleasedTable, overview

@@ -60,7 +60,7 @@ def team(*, findings=(CLAIM,), tests=(), verdict=None, opening=OPENING, **lines)
     def critic(prompt):
         if asks_for(prompt, "tests"):
             return {"tests": tests}
-        return verdict or {} if asks_for(prompt, "judgements") else AGREE
+        return verdict or {"judgements": []} if asks_for(prompt, "judgements") else AGREE
 
     usual = {"investigator": investigator, "executor": total_by, "result_critic": critic, "reporter": opening}
     return Scripted(TEAM, **{role: [Always(line)] for role, line in (usual | lines).items()})
