@@ -61,9 +61,10 @@ def heading(column: str) -> str:
     if call := re.fullmatch(r"""(sum|avg|count|min|max|median)\("?(?:\w+\.)?([\w ]+)"?\)""", column):
         names = {"sum": "total", "avg": "average", "count": "count of", "min": "lowest", "max": "highest"}
         column = f"{names.get(call[1], call[1])} {call[2]}"
-    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_+", " ", "count" if column == "count_star()" else column)
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_+", " ", "count" if column in ("count_star()", "n") else column)
     text = re.sub(r"(?<= )[A-Z](?=[a-z])", lambda letter: letter[0].lower(), text.strip())
-    return text[:1].upper() + text[1:] if " " in column or text else column
+    text = re.sub(r"\b(usd|eur|gbp|id)\b", lambda word: word[0].upper(), text)
+    return text[:1].upper() + text[1:] or column
 
 
 def scale_of(column: str, kind: str, cells: Sequence[str | None]) -> Scale:
@@ -102,7 +103,7 @@ def choose_chart(
     labels = [name for name in columns if scales[name] != "number" and name not in candidates]
     # A label that never varies says nothing, and time runs along the axis.
     labels.sort(key=lambda name: (len(set(cells[name])) == 1, scales[name] != "time", name in numeric))
-    unit = {name: (units or {}).get(name) or _unit(name, cells[name]) for name in numeric}
+    unit = {name: (units or {}).get(name) or stated_unit(name, cells[name]) for name in numeric}
 
     drafts: list[Chart] = []
     for across in [x] if x is not None and x in columns else labels or candidates[:1]:
@@ -218,7 +219,8 @@ def _comparable(
     ][:4]
 
 
-def _unit(column: str, cells: Sequence[str | None]) -> str:
+def stated_unit(column: str, cells: Sequence[str | None]) -> str:
+    """The unit that a column's name gives away, if any."""
     words = set(_words(column))
     if words & _PERCENTS or "%" in column:
         return "%"
@@ -231,7 +233,12 @@ def _titled(chart: Chart, unit: Mapping[str, str]) -> Chart:
     def lower(text: str) -> str:
         return text[:1].lower() + text[1:] if text[1:2].islower() else text
 
-    across, amounts = heading(chart.x), [heading(name) for name in chart.y]
+    def named(column: str) -> str:
+        """The ticks show the sign, so `revenue_usd` is plain revenue."""
+        bare = re.sub(r"(?i)(?<=\w) (in )?(usd|eur|gbp|pct|percent)$", "", heading(column))
+        return bare if unit.get(column) else heading(column)
+
+    across, amounts = named(chart.x), [named(name) for name in chart.y]
     what = " and ".join([*amounts[:1], *map(lower, amounts[1:])])
     if chart.form == "histogram":
         title, what = f"Distribution of {lower(across)}", "Rows"

@@ -1,1 +1,1 @@
-"""Answers as files."""
+"""Answers and reports written out for people: tables, charts and documents."""

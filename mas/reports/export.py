@@ -17,10 +17,11 @@ from mas.files import as_spreadsheet_text, write_atomically
 if TYPE_CHECKING:
     import pyarrow
 
-FORMATS = (".csv", ".parquet", ".xlsx")
+PICTURES = (".png", ".svg")
+FORMATS = (".csv", ".parquet", ".xlsx", *PICTURES)
 _PLAIN_TYPE = r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DATE|TIME|TIMESTAMP|DECIMAL\(\d+, ?\d+\)"
 _WIDER = {"HUGEINT": "BIGINT", "TIMESTAMP WITH TIME ZONE": "TIMESTAMPTZ"}
-_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
+_EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
 def typed_table(content: bytes, names: Sequence[str], types: Sequence[str]) -> "pyarrow.Table":
@@ -51,19 +52,22 @@ def typed_table(content: bytes, names: Sequence[str], types: Sequence[str]) -> "
         return pyarrow.table(engine.sql("FROM answer")).rename_columns(list(names))
 
 
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise ConfigError(f"{path} must end in one of {', '.join(FORMATS)}")
+def check_destination(path: Path, suffixes: Sequence[str] = FORMATS) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise ConfigError(f"{path} must end in one of {', '.join(suffixes)}")
     if not path.parent.is_dir():
         raise ConfigError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def save_table(table: "pyarrow.Table", path: Path) -> None:
     """CSV and Excel are for spreadsheets, so no text in them can act as a formula. Parquet is exact."""
-    check_destination(path)
     write = {".csv": _csv, ".parquet": _parquet, ".xlsx": _excel}[path.suffix.lower()]
+    write_file(path, write(table))
+
+
+def write_file(path: Path, content: bytes) -> None:
     try:
-        write_atomically(path, write(table))
+        write_atomically(path, content)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror}") from None
 
@@ -103,9 +107,9 @@ def _excel(table: "pyarrow.Table") -> bytes:
         formats = {kind: book.add_format({"num_format": shape}) for kind, shape in shapes.items()}
         for r, row in enumerate(_rows(table)):
             for c, cell in enumerate(row):
-                if not _needs_text(cell):
+                if not needs_text(cell):
                     sheet.write(r, c, cell, formats.get(type(cell).__name__))
-                elif len(str(cell)) > _EXCEL_CHARACTERS:
+                elif len(str(cell)) > EXCEL_CHARACTERS:
                     raise DataError(f"a cell in row {r} is too long for Excel; use .csv or .parquet")
                 else:
                     sheet.write_string(r, c, str(cell))
@@ -114,7 +118,7 @@ def _excel(table: "pyarrow.Table") -> bytes:
     return content.getvalue()
 
 
-def _needs_text(cell: Any) -> bool:
+def needs_text(cell: Any) -> bool:
     """Excel keeps 15 digits, and has no infinity, time zone or year before 1900."""
     if isinstance(cell, float):
         return not math.isfinite(cell)

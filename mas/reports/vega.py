@@ -11,6 +11,7 @@ from mas.reports.plot import CURRENCIES, Plot, Point, amount, axis_title, printa
 
 Spec = dict[str, Any]
 
+WIDTH = 720
 COLOURS = ("#1f5fa8", "#d9822b", "#2a9d8f", "#8e5bb5", "#c2456b", "#7a8b2e", "#4fb0dd", "#8a6a4f")
 MUTED, FALLING = "#b4bfcc", "#c0483b"
 INK, FAINT, GRID, PAPER = "#1c2530", "#5b6776", "#e4e8ed", "#ffffff"
@@ -52,7 +53,7 @@ def png(spec: Spec) -> bytes:
     return vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[])
 
 
-def specification(plot: Plot, width: int = 720, *, titled: bool = True) -> Spec:
+def specification(plot: Plot, width: int = WIDTH, *, titled: bool = True) -> Spec:
     """Without `titled` it has no margin or background either, for a page that gives it a caption."""
     form = plot.chart.form
     draw = {"histogram": _histogram, "pie": _pie, "scatter": _scatter, "line": _lines, "area": _lines}
@@ -83,14 +84,14 @@ def _values(plot: Plot) -> list[Spec]:
             "y": point.y,
             "series": series[point.series],
             "text": "" if point.y is None else amount(point.y, plot.chart.y_unit),
-            "colour": _colour(plot, point),
+            "colour": point_colour(plot, point),
             "marked": point.highlighted and plot.chart.series is None and not series[point.series],
         }
         for point in plot.points
     ]
 
 
-def _colour(plot: Plot, point: Point) -> str:
+def point_colour(plot: Plot, point: Point) -> str:
     if plot.chart.highlight and not point.highlighted:
         return MUTED
     return FALLING if (point.y or 0) < 0 and plot.chart.form == "bar" else COLOURS[0]
@@ -170,7 +171,7 @@ def _amounts(plot: Plot, room: float, *, zero: bool = True, **axis: Any) -> Spec
         "field": "y",
         "type": "quantitative",
         "stack": "zero" if chart.form in ("stacked_bar", "area") else None,
-        "scale": {"zero": zero},
+        "scale": {"zero": zero, "nice": 5},
         "axis": {"title": _title(chart.y_title, chart.y_unit, room), **axis},
     }
 
