@@ -16,12 +16,14 @@ if TYPE_CHECKING:
         ask_async,
         forget,
         open_run,
+        query,
         remember,
         report,
         report_async,
         run,
         run_async,
     )
+    from mas.reports.table import Table
 
 __all__ = [
     "Answer",
@@ -33,10 +35,12 @@ __all__ = [
     "Rule",
     "Run",
     "Submitted",
+    "Table",
     "ask",
     "ask_async",
     "forget",
     "open_run",
+    "query",
     "remember",
     "report",
     "report_async",

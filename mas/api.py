@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +14,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, U
 
 from mas.config.settings import Settings, load_settings
 from mas.errors import ConfigError, DataError, MasError
-from mas.journal.rows import read_rows
 from mas.memory.corrections.scope import Scope
-from mas.reports.export import bars, save_table, typed_table
+from mas.messages.charts import Chart
 from mas.reports.filled import FilledReport
+from mas.reports.table import Picture, Table, not_mathematics
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
 from mas.runs.investigation import investigate
 from mas.runs.tasks import find_tasks, locate, public_location
 from mas.runs.teaching import Taught, Teaching
+from mas.tools.effects import RunPython, RunSql
 from mas.traces.trace import Overview, ReleasedTable, overview
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = "PathLike | Sequence[PathLike] | pandas.DataFrame | Mapping[str, pandas.DataFrame]"
-_SHOWN = 24
 
 
 class Options(TypedDict, total=False):
@@ -98,32 +98,28 @@ class Answer:
     """Model calls, tokens and `cost` in dollars, which is None if a price is unknown."""
     report: Investigation | None = field(default=None, repr=False)
     """In place of a table, if the question was an open one."""
+    _chart: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
-    @cached_property
+    @property
     def frame(self) -> "pandas.DataFrame | None":
         """The whole result, or None if nothing was released."""
-        if not self._table:
-            return None
-        table = self._typed()
-        frame = table.to_pandas(date_as_object=False)
-        for n, column in enumerate(table.columns):
-            if column.null_count and "int" in str(column.type):  # as floats, long ids would lose digits
-                frame.isetitem(n, column.to_pandas(integer_object_nulls=True).astype("Int64"))
-        return frame
+        return self._released.frame if self._table else None
+
+    def chart(self, **fields: Any) -> Picture:
+        """A fitting chart of the result, with any of its fields set otherwise."""
+        return self._released.chart(**fields)
 
     def save(self, path: PathLike) -> None:
-        """Write the whole result as .csv, .parquet or .xlsx."""
-        save_table(self._typed(), Path(path))
+        """Write the whole result as .csv, .parquet or .xlsx, or its chart as .png or .svg."""
+        self._released.save(path)
 
-    def _content(self) -> bytes:
-        if not self._table:
-            raise DataError(f"there is no table to save. {self.summary}")
-        return RunFolder(self.run).blobs.get(self._table.blob)
-
-    def _typed(self) -> Any:
-        content = self._content()
-        assert self._table
-        return typed_table(content, self._table.columns, self._table.types)
+    @cached_property
+    def _released(self) -> Table:
+        if not (table := self._table):
+            raise DataError(f"there is no table to save or draw. {self.summary}")
+        chart = Chart.model_validate(self._chart, extra="ignore") if self._chart else None
+        content = RunFolder(self.run).blobs.get(table.blob)
+        return Table(tuple(table.columns), tuple(table.types), table.rows, content, chart)
 
     def _repr_html_(self) -> str:
         if self.report:
@@ -131,23 +127,15 @@ class Answer:
         trust = "" if self.confidence is None else f", confidence {self.confidence:.2f}"
         parts = [f"<p>{html.escape(self.summary)}</p>"]
         if table := self._table:
-            rows = read_rows(self._content(), _SHOWN)
-            shares = bars(rows, table.types) if len(rows) == table.rows else []
-            lines = ["".join(f"<th>{html.escape(name)}</th>" for name in table.columns)]
-            lines += ["".join(f"<td>{html.escape(cell or '')}</td>" for cell in row) for row in rows]
-            for n, share in enumerate(shares, 1):
-                lines[n] += (
-                    f'<td><div style="background:#4c78a8;height:1em;width:{share * 12:.1f}em"></div></td>'
-                )
-            parts.append(f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>")
-            if table.rows > len(rows):
-                parts.append(f"<p>{table.rows:,} found, showing {len(rows)}</p>")
+            # Unasked, only a result that is a chart's own table gets one, and no list of records.
+            if self._chart or (len(table.columns) <= 4 and table.rows <= 1000):
+                with suppress(DataError):
+                    parts.append(self.chart()._repr_html_())
+            parts.append(self._released._repr_html_())
             parts.append(f"<details><summary>How</summary><pre>{html.escape(table.code)}</pre></details>")
         parts += [f"<p>Caveat: {html.escape(caveat['text'])}</p>" for caveat in self.caveats]
         parts += [f"<p>Doubt: {html.escape(doubt)}</p>" for doubt in self.doubts if not self.caveats]
-        # The classes keep Jupyter from reading dollar signs in a cell as mathematics.
-        body = f"{''.join(parts)}<p><b>{html.escape(self.status)}</b>{trust}</p>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+        return not_mathematics(f"{''.join(parts)}<p><b>{html.escape(self.status)}</b>{trust}</p>")
 
 
 @dataclass(frozen=True)
@@ -200,6 +188,7 @@ def answer_of(seen: Overview, run: Path, data: str = "") -> Answer:
         doubts=tuple(seen.doubts),
         run=run.absolute(),
         _table=table,
+        _chart=seen.chart,
         caveats=[caveat.model_dump() for caveat in seen.caveats],
         usage=seen.usage.model_dump(),
         report=investigation_of(seen, run, data),
@@ -312,6 +301,23 @@ def run(
 ) -> Run:
     """As `run_async`, and blocks."""
     return _wait_for(run_async(tasks, out=out, only=only, resume=resume, **options))
+
+
+def query(
+    data: Data, code: str, *, language: Literal["sql", "python"] = "sql", **options: Unpack[Options]
+) -> Table:
+    """Run a read-only query, or a program in the sandbox, on the tables that the team sees."""
+    from mas.data.service.access import Access
+    from mas.data.service.task_data import TaskData
+
+    effect = RunSql(sql=code, keep=True) if language == "sql" else RunPython(code=code, keep=True)
+    with (
+        _located(data) as location,
+        closing(TaskData(Access.under(_settings(options), "", str(locate(location))))) as opened,
+    ):
+        result, content = opened.perform(effect)
+    assert content is not None
+    return Table(result.columns, result.types, result.rows, content)
 
 
 def open_run(path: PathLike) -> Run:

@@ -35,7 +35,7 @@ def test_a_question_of_a_dataframe_gives_a_typed_frame_that_displays_as_text():
     )
     page = part._repr_html_()
     assert "&lt;b&gt;A" in page
-    assert "width:12.0em" in page
+    assert 'alt="Sold by shop"' in page
 
 
 async def test_both_forms_work_inside_a_running_loop_and_a_run_can_be_opened(tmp_path):

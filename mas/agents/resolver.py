@@ -4,6 +4,7 @@ from mas.agents.base import Agent, Turn
 from mas.agents.prompting.sections import Section, answer_shape, one_line
 from mas.agents.prompting.structured_reply import Reply, ask, complete, opinion_of
 from mas.messages import payloads as p
+from mas.messages.charts import asks_for_chart
 from mas.messages.findings import Exchange, QuestionKind, Reading
 from mas.tools.effects import AskModel, ToolFailure
 from mas.tools.model import Chat
@@ -14,6 +15,8 @@ FOLLOWING = """
 - The question may follow up on the conversation, or reply to what was asked back. Restate it so that it \
 stands alone. Active filters persist, unless it drops or replaces them or turns to another subject.
 - If it points at rows of the last answer, say which by their position: the solver sees them."""
+CHARTING = """
+- Code draws and saves the chart that it asks for. Restate the table that the chart is to show."""
 JOINING = (
     "Rewrite the second question so that it stands alone. Keep the conditions of the first if it follows up."
 )
@@ -73,6 +76,7 @@ class Resolver(Agent):
                 Section("Question", asked.question),
             ]
             job = f"{JOB}\n{answer_shape(interactive=asked.first)}"
+            job += CHARTING if asked.first and asks_for_chart(asked.question) else ""
             job, kind = (job + FOLLOWING, FollowUp) if asked.earlier else (job, Restatement)
             reply = await ask(turn, self.policy, job, sections, kind)
         if isinstance(reply, FollowUp) and reply.explain and any(e.blob for e in asked.earlier):

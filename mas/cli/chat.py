@@ -18,7 +18,7 @@ from mas.errors import DataError, MasError
 from mas.journal.file import Blobs
 from mas.journal.records import Json
 from mas.journal.rows import read_rows
-from mas.reports.export import check_destination
+from mas.reports.export import PICTURES, check_destination
 from mas.reports.filled import FilledReport
 from mas.runs.conversation import Conversation
 from mas.runs.tasks import check_not_input
@@ -29,7 +29,7 @@ _JSON_ROWS = 1000
 _HELP = """/filters        show the active filters
 /clear          drop them, and start a new subject
 /use N          answer the last question by its alternative [N]
-/save FILE      write the last answer's whole table as .csv, .parquet or .xlsx
+/save FILE      write the last answer's table as .csv, .parquet or .xlsx, or its chart as .png or .svg
 /remember TEXT  save a rule for every later question about this data; without TEXT, list them
 /good           keep the last question with its query, as a verified example
 /forget ID      remove a rule or an example, by its id or its words
@@ -73,6 +73,9 @@ class Chat:
             self._last = seen
             if self._out:
                 self._save(self._out)
+            if seen.chart and (file := self._chart_file(seen)) != self._out:
+                answer_of(seen, self._run).save(file)
+                _tell(f"Saved the chart to {file}")
         return bool(seen.answer or seen.report) or seen.status == "approved"  # an explanation has no table
 
     def converse(self, conversation: Conversation) -> bool:
@@ -131,6 +134,11 @@ class Chat:
             case [_, *_]:
                 self.answer(conversation, line)
 
+    def _chart_file(self, seen: Overview) -> Path:
+        if self._out and self._out.suffix.lower() in PICTURES:
+            return self._out
+        return self._run / seen.task_id / "chart.png"
+
     def _check(self, file: Path) -> None:
         check_destination(file)
         check_not_input(file, self._data)
@@ -141,7 +149,8 @@ class Chat:
         if file != self._out:
             self._check(file)
         answer_of(self._last, self._run).save(file)
-        _tell(f"Saved {self._last.answer.rows:,} row(s) to {file}")
+        saved = "the chart" if file.suffix.lower() in PICTURES else f"{self._last.answer.rows:,} row(s)"
+        _tell(f"Saved {saved} to {file}")
 
     def _lines(self, seen: Overview) -> list[str]:
         if seen.stop:
@@ -182,6 +191,7 @@ class Chat:
             "rows": read_rows(Blobs(self._run).get(table.blob), _JSON_ROWS) if table else [],
             **seen.model_dump(include={"filters", "assumption", "doubts", "caveats", "usage", "task_id"}),
             "report": (filled := FilledReport.of(seen, self._run)) and filled.to_json(),
+            "chart": seen.chart and seen.chart | {"file": str(self._chart_file(seen))},
             "run": str(self._run),
         }
 

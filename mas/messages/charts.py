@@ -23,6 +23,27 @@ _IDENTIFIERS = {"id", "key", "code", "zip", "rank", "no"}
 _SHARES = {"share", "rate", "fraction", "proportion"}
 _PERCENTS = {"pct", "percent", "percentage"}
 _CURRENCIES = {"usd": "$", "eur": "€", "gbp": "£"}
+# A plot of land, a film's plot and a place in the charts are none of these.
+_REQUEST = re.compile(
+    r"""(^|[.?!,;:]\s*|\b(and|then|now|please|you|also|just)\s+)(re)?(plot|chart|graph)\s+
+        (?!(ids?|numbers?|sizes?|areas?|positions?|summar\w+|names?)\b)
+    | \b(bar|column|line|area|pie|scatter|stacked)[ -]?(chart|graph|plot)\b
+    | \b(as|in|into|on|with|draw|make|create|show|give|want|save)(\s+me)?
+        \s+an?\s+(\w+\s+)?(chart|graph|png|svg)\b
+    | \b(as|draw|make|create|show|give|want)(\s+me)?\s+a\s+plot\b | ^an?\s+(chart|graph|plot)\s+of\b
+    | \b(histogramm?[ae]?|visuali[sz]e|(\w*diagramm)|graphique|gr[aá]fic[oa])\b
+    | 图表|画图|[线状饼点方]图|グラフ""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FORM_WORDS: dict[str, Form] = {
+    r"\bstacked (bar|column|chart)": "stacked_bar",
+    r"\b(bar|column) ?(chart|graph|plot)|\bas (bars|columns)\b": "bar",
+    r"\bline (chart|graph|plot)|\bas (a line|lines)\b": "line",
+    r"\barea (chart|graph|plot)": "area",
+    r"\bscatter": "scatter",
+    r"\bhistogram": "histogram",
+    r"\bpie (chart|graph)|\bas a pie\b": "pie",
+}
 
 
 class Chart(Value):
@@ -41,6 +62,14 @@ class Chart(Value):
     """Such as `$`, `days`, `%` where 15 means 15%, or FRACTION."""
     highlight: Cells[tuple[str, ...]] = ()
     """Values of `series`, or else of `x`, that stand out from the rest."""
+
+
+def asks_for_chart(question: str) -> bool:
+    return bool(_REQUEST.search(question.strip() + " "))
+
+
+def form_named(question: str) -> Form | None:
+    return next((form for words, form in _FORM_WORDS.items() if re.search(words, question.lower())), None)
 
 
 def is_number(kind: str) -> bool:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from mas.messages.base import Cells, Role, Value
 from mas.messages.caveats import Caveat, RivalReading
+from mas.messages.charts import Chart
 from mas.messages.corrections import Correction
 from mas.messages.data import Join, Notice, Probe, Result, Table
 from mas.messages.documents import Document, Gap, Transcript
@@ -418,6 +419,8 @@ class Final(Verdict):
     interactive: bool = False
     investigation: Report | None = None
     """What is released in place of a candidate, for an open question."""
+    chart_request: str = ""
+    """The person's own words, if they ask for a chart."""
     explains: Exchange | None = None
     """The earlier answer that is to be explained in words, in place of a new one."""
 
@@ -428,6 +431,7 @@ class Summary(Payload):
     """Those of the verdict, with their figures filled in."""
     report: Report | None = None
     """That of the verdict, with its opening."""
+    chart: Cells[Chart | None] = None
 
 
 _KINDS: list[type[Payload]] = [*Payload.__subclasses__(), *Verdict.__subclasses__(), Shortcut]

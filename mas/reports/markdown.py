@@ -14,7 +14,7 @@ _LINKED = re.compile(r"[$@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def escaped(text: str) -> str:
-    """On one line. GitHub and Jupyter find addresses and mathematics even in escaped text, but not across tags."""
+    """On one line. GitHub and Jupyter find addresses and mathematics despite escapes, but not across tags."""
     text = _MARKUP.sub(r"\\\g<0>", re.sub(r"\s+", " ", printable(text)))
     text = re.sub(r"!$", r"\\!", text)  # before a link, it would make an image
     return _LINKED.sub(lambda sign: f"<span>&#{ord(sign[0])};</span>", text)

@@ -1,4 +1,4 @@
-"""A report as a Jupyter notebook. It opens with the recorded results, and running it queries the data again."""
+"""A report as a Jupyter notebook. It holds the recorded results, and running it queries the data again."""
 
 import base64
 import json
@@ -67,7 +67,7 @@ def _evidence(outline: Outline, evidence: Evidence) -> Iterator[Cell]:
         language = "" if result.language == "sql" else ", language='python'"
         making = f"mas.query(DATA, {_literal(result.code)}{language})"
     else:  # a model drew its table from a document, or the data was a DataFrame
-        why = f"The notebook cannot reach this data, so it holds the recorded {evidence.extent(len(evidence.rows))} of:"
+        why = f"This data is out of reach. The cell holds the recorded {evidence.extent(len(evidence.rows))}."
         yield _text([why, markdown.fenced(result.code, result.language)])
         rows = "".join(f"    {row!r},\n" for row in evidence.rows)
         making = f"mas.Table.of({result.columns!r}, {result.types!r}, [\n{rows}])"

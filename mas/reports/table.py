@@ -1,5 +1,6 @@
 """A result in the hands of a Python program or a notebook: as a frame, a chart or a file."""
 
+import base64
 import html
 import os
 from collections.abc import Sequence
@@ -34,11 +35,16 @@ class Picture:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as .png or .svg."""
         check_destination(file := Path(path), PICTURES)
-        png = file.suffix.lower() == ".png"
-        write_file(file, vega.png(vega.specification(self._plot)) if png else self._repr_svg_().encode())
+        spec = vega.specification(self._plot)
+        write_file(file, vega.png(spec) if file.suffix.lower() == ".png" else vega.svg(spec).encode())
 
-    def _repr_svg_(self) -> str:
-        return vega.svg(vega.specification(self._plot))
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return vega.png(vega.specification(self._plot)), {"width": vega.WIDTH}
+
+    def _repr_html_(self) -> str:
+        """A PNG, as a notebook that is not trusted shows no SVG."""
+        picture, title = base64.b64encode(self._repr_png_()[0]).decode(), html.escape(self._plot.chart.title)
+        return f'<img src="data:image/png;base64,{picture}" width="{vega.WIDTH}" alt="{title}">'
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,8 @@ class Overview(BaseModel):
     report: Json | None
     """Of an investigation. Its prose refers to cells."""
     final_summary: str
+    chart: Json | None = None
+    """If the question asked for one."""
     assumption: str
     stop: Remark | None
     filters: list[str]
@@ -87,6 +89,7 @@ def overview(history: History) -> Overview:
         attachments=final.get("attachments", []),
         report=summary.get("report") or final.get("investigation"),
         final_summary=summary.get("text", ""),
+        chart=summary.get("chart"),
         assumption=final.get("assumption", ""),
         stop=final.get("stop"),
         filters=final.get("filters", []),

@@ -22,6 +22,7 @@ from mas.agents.prompting.structured_reply import Reply, ask
 from mas.memory.working import Slot
 from mas.messages import payloads as p
 from mas.messages.base import Role
+from mas.messages.charts import asks_for_chart
 from mas.messages.envelope import MAIN
 from mas.messages.verdicts import Decision, Escalation
 from mas.tools.effects import AskModel, ReadBudget
@@ -69,6 +70,8 @@ class Coordinator(Agent):
             case p.Question() as question:
                 progress.question, progress.earlier = question.text, question.earlier
                 progress.interactive = question.interactive
+                if question.interactive and asks_for_chart(question.text):
+                    progress.chart_request = question.text
                 self._tell(turn, progress, (MAIN, p.Explore(question=question)))
             case p.Inventory() as inventory:
                 self._activate(turn, progress, inventory)

@@ -60,6 +60,7 @@ class Progress(BaseModel):
 
     question: str
     interactive: bool = False
+    chart_request: str = ""
     earlier: tuple[Exchange, ...] = ()
     understanding: p.Understanding | None = None
     plan: p.PlanReport | None = None

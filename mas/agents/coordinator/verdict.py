@@ -44,6 +44,7 @@ def verdict(policy: Policy, progress: Progress, decision: Decision, chosen: Entr
         status=status,
         decision=decision,
         interactive=progress.interactive,
+        chart_request=progress.chart_request,
         **about,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from mas.messages.charts import asks_for_chart
 from mas.messages.data import Join, Result, Row, ValueMatch
 from mas.messages.findings import Brief, Finding, Plan, TableCard
 from mas.messages.verdicts import Objection
@@ -24,6 +25,9 @@ _VALUES = """\
 the question nor a rule asks for.
 - Do not round or reformat values unless asked to. Unless told otherwise, a standard deviation is the \
 sample's, and a quantile is interpolated."""
+_CHARTED = """
+- Code draws and saves the chart afterwards. The result is only the table behind it: one row for each point \
+or bar, or for a histogram the values themselves."""
 _DIALECTS = {"duckdb": "DuckDB", "postgres": "Postgres"}
 
 
@@ -33,7 +37,8 @@ def answer_shape(*, interactive: bool) -> str:
 
 
 def conventions(brief: Brief) -> str:
-    return f"{answer_shape(interactive=brief.interactive)}\n{_VALUES}"
+    charted = _CHARTED if brief.interactive and asks_for_chart(brief.question) else ""
+    return f"{answer_shape(interactive=brief.interactive)}\n{_VALUES}{charted}"
 
 
 class Section(NamedTuple):

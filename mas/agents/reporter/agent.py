@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mas.agents.base import Agent, Turn
 from mas.agents.prompting.sections import Section, bullets, show_rows
 from mas.agents.prompting.structured_reply import Reply, ask
+from mas.agents.reporter.charting import CHARTED_ROWS, chart_for
 from mas.agents.reporter.conclusion import conclude
 from mas.agents.reporter.contrast import COMPARED_ROWS, Rows, with_figures
 from mas.messages import payloads as p
@@ -42,11 +43,14 @@ class Reporter(Agent):
             compared = any(caveat.result for caveat in final.caveats)
             table = await _read(turn, final.candidate, COMPARED_ROWS if compared else _SHOWN_ROWS)
             caveats = await turn.together(_filled(turn, caveat, table) for caveat in final.caveats)
-            turn.send(
-                p.Summary(
-                    text=await self._summarise(turn, final, final.candidate, table), caveats=tuple(caveats)
+            text, chart = await self._summarise(turn, final, final.candidate, table), None
+            if asked := final.chart_request:
+                points = await _read(turn, final.candidate, CHARTED_ROWS)
+                chart = await chart_for(
+                    turn, self.policy, asked, final.question, final.candidate.code, points
                 )
-            )
+                text = text if chart else f"{text.rstrip('.')}. No chart fits this result."
+            turn.send(p.Summary(text=text, caveats=tuple(caveats), chart=chart))
         elif final.stop:
             words = await self._explain(turn, final.question, final.explains) if final.explains else ""
             turn.send(p.Summary(text=words or final.stop.text))
