@@ -74,6 +74,7 @@ def filled(tmp_path_factory):
         tables=(TableSize(name="sales", rows=450),),
         tests=12,
     )
-    return FilledReport.read(
-        report, folder, status="approved", task="task_1", digest="ab" * 32, data=str(data)
+    tables = {each.blob: read_rows(blobs.get(each.blob), 500) for each in (shops, daily, total)}
+    return FilledReport(
+        report, tables, run=folder, status="approved", task="task_1", digest="ab" * 32, data=str(data)
     )
