@@ -14,6 +14,11 @@ from mas.messages.data import Row
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]+?)(?:@([0-9]{1,9}))?(?::(abs%?|%))?\}")
 _NUMERAL = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_SMALL = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_SPELLED = re.compile(
+    rf"(?i)\b({'|'.join(_SMALL)}|(?:twen|thir|for|four|fif|six|seven|eigh|nine)(?:teen|ty)"
+    r"|dozen|hundred|thousand|[mb]illion|trillion)s?\b"
+)
 
 
 class Figure(NamedTuple):
@@ -93,6 +98,18 @@ def unbacked(words: str, backing: Iterable[str]) -> list[str]:
     """The numerals in a writer's own words that none of the `backing` texts holds."""
     known = {_plain(numeral) for text in backing for numeral in _NUMERAL.findall(text)}
     return [numeral for numeral in _NUMERAL.findall(words) if _plain(numeral) not in known]
+
+
+def unbacked_words(words: str, backing: Iterable[str]) -> list[str]:
+    """As `unbacked`, for numbers from two up that are spelled out in English."""
+    texts = list(backing)
+    known = {word.lower() for text in texts for word in _SPELLED.findall(text.replace("_", " "))}
+    return [
+        word
+        for word in _SPELLED.findall(words)
+        if word.lower() not in known
+        and (word.lower() not in _SMALL or unbacked(str(_SMALL.index(word.lower()) + 2), texts))
+    ]
 
 
 def _plain(numeral: str) -> Decimal:

@@ -49,11 +49,9 @@ class Pick(Value):
 
     language: Literal["sql", "python"]
     code: str
-    condition: str
     assumptions: tuple[str, ...] = ()
-    """Those of the answer that it replaces."""
     replaces: str = ""
-    """That answer's query."""
+    """The query of the answer whose place it takes."""
 
 
 class Exchange(Value):

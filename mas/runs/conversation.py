@@ -31,6 +31,7 @@ from mas.runtime.ray.daemon import running_daemon
 from mas.traces.trace import Overview, with_children
 
 _REMEMBERED = 5
+_EARLIER = "Before that choice: "
 _VOLATILE_CLAIMS = {"exp", "iat", "nbf", "jti", "session_id", "amr"}
 
 
@@ -156,15 +157,21 @@ class Conversation:
         if number not in offered:
             raise ConfigError(f"/use takes the number of an alternative: {', '.join(offered)}")
         chosen, before = offered[number].model_dump(), _exchange(last, "")
-        pick = Pick(
-            language=chosen["result"]["language"],
-            code=chosen["result"]["code"],
-            condition=chosen["condition"],
-            assumptions=before.assumptions,
-            replaces=before.sql,
+        language, code, condition = (
+            chosen["result"]["language"],
+            chosen["result"]["code"],
+            chosen["condition"],
         )
         # An alternative is to the answer as it stood, so an earlier choice stays in the question.
-        question = f"{before.question} Give the answer {pick.condition}."
+        question = f"{before.question} Give the answer {condition}."
+        assumptions = (
+            f"As you chose, this is the answer {condition}.",
+            *(_EARLIER + text.removeprefix(_EARLIER) for text in before.assumptions),
+        )
+        for seen in self._asked():
+            if seen.answer and seen.answer.code == code:  # the person goes back to it
+                question, assumptions = seen.resolved_question, _exchange(seen, "").assumptions
+        pick = Pick(language=language, code=code, assumptions=assumptions, replaces=before.sql)
         return question, (before.model_copy(update={"pick": pick}),)
 
 

@@ -78,6 +78,11 @@ async def test_a_reading_that_cannot_be_computed_is_told_after_those_that_can(tm
     ]
 
 
+async def test_a_solver_on_its_own_still_tells_of_the_readings_that_it_saw(tmp_path):
+    ran = await solve(tmp_path, Scripted(executor=submit(RIGHT, readings=[OPEN_TOO])), solo=True)
+    assert [c["text"] for c in ran.trace["caveats"]] == ["The answer may differ if open orders count."]
+
+
 async def test_the_critic_is_shown_the_assumptions_so_that_it_can_run_their_other_side(tmp_path):
     model = Scripted(TEAM, executor=submit(RIGHT, assumptions=["Open orders are left out."]))
     await solve(tmp_path, model)
@@ -208,6 +213,9 @@ async def test_a_constant_is_not_released_for_mentioning_a_table(tmp_path, moves
         ("It is {revenue} euros in 2024.", "It is 460 euros in 2024."),
         ("It is 460.", "It is 460."),
         ("It is 9,999,999.", "revenue = 460"),
+        ("It is nine million.", "revenue = 460"),
+        ("It is {revenue} million.", "revenue = 460"),
+        ("One sum is often {revenue}.", "One sum is often 460."),
         ("It is 460.5.", "revenue = 460"),
         ("It is {revenue@2}.", "revenue = 460"),
     ],
@@ -221,7 +229,7 @@ def rows(*cells):
     types = (
         tuple("DOUBLE" if cell[0].isdigit() else "VARCHAR" for cell in cells[0]) if cells else ("VARCHAR",)
     )
-    return Rows(types, types, cells, len(cells))
+    return Rows(("name", "total", "mean")[: len(types)], types, cells, len(cells))
 
 
 @pytest.mark.parametrize(
@@ -231,16 +239,22 @@ def rows(*cells):
         (rows(("0.3333331",)), rows(("0.3333339",)), "0.3333331; 0.3333339 if so."),
         (rows(("Ada",)), rows(("Ada",), ("Bo",)), "Ada; Ada and Bo if so."),
         (rows(("Ada",)), rows(), "Ada; no rows if so."),
-        (rows(("Ada", "1"), ("Bo", "2")), rows(("Ada", "1")), "2 rows; 1 row if so."),
+        (rows(("Ada", "1"), ("Bo", "2")), rows(("Ada", "1")), "2 rows; 1 row (without Bo) if so."),
+        (rows(("a",)), rows(*"bcdefg"), "1 row; 6 rows (with b, c, d and 3 more; without a) if so."),
+        (
+            rows(("Ada", "1", "120060")),
+            rows(("Ada", "1", "200100")),
+            "Ada (mean 120,060); Ada (mean 200,100) if so.",
+        ),
         (
             rows(("Ada", "1"), ("Bo", "2")),
             rows(("Bo", "5"), ("Ada", "1")),
-            "1 of 2 rows would change, such as (Bo, 2); (Bo, 5) if so.",
+            "1 of 2 rows would change, such as Bo (total 2); Bo (total 5) if so.",
         ),
         (
             rows(("Ada", "1"), ("Bo", "2")),
             rows(("Bo", "2"), ("Ada", "1")),
-            "(Ada, 1) first; (Bo, 2) first if so.",
+            "Ada (total 1) first; Bo (total 2) first if so.",
         ),
     ],
 )

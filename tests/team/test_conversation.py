@@ -58,3 +58,11 @@ async def test_a_question_about_the_method_is_answered_in_words_without_a_query(
     assert (ran.status, ran.prediction) == ("approved", None)
     assert ran.trace["final_summary"].endswith(released)
     assert "fail" not in {criterion.grade for criterion in audit([read_history(ran.run, ran.task)]).criteria}
+
+
+async def test_going_back_from_a_chosen_reading_restores_the_first_question_and_its_assumptions(tmp_path):
+    readings = [{"reading": "open orders count", "sql": "SELECT sum(amount) AS revenue FROM orders"}]
+    model = Scripted(TEAM, executor=[submit(RIGHT, assumptions=["Amounts are net."], readings=readings)])
+    ran = await converse(tmp_path, model, QUESTION, "/use 1", "/use 1", effort="low")
+    assert (ran.prediction, ran.trace["question"]) == (["revenue", "460"], QUESTION)
+    assert [c["text"] for c in ran.trace["caveats"] if c["kind"] == "assumption"] == ["Amounts are net."]

@@ -8,6 +8,8 @@ from mas.data.checks.constants import is_constant_program, is_constant_query
     "sql",
     [
         "SELECT max(42) FROM t",
+        "SELECT 42 + 0 * count(*) FROM t",
+        "SELECT 42 + sum(a) * 0.0 FROM t",
         "SELECT 'Oslo', 6 * 7 FROM t LIMIT 1",
         "SELECT 42 FROM t WHERE a > 1 LIMIT 1",
         "SELECT any_value('Oslo') FROM t GROUP BY a",
@@ -27,6 +29,7 @@ def test_a_query_whose_values_are_typed_in_is_constant(sql):
     [
         "SELECT count(*) FROM t",
         "SELECT sum(1) FROM t",
+        "SELECT 0.5 * sum(a) + 0 * max(a) FROM t",
         "FROM t",
         "SELECT 42, a FROM t",
         "SELECT 'yes' FROM t WHERE a > 1 LIMIT 1",
@@ -57,6 +60,7 @@ def test_a_query_that_depends_on_the_data_is_not(sql):
     [
         ("t = table('t')\nprint(t.a.sum())\nresult = pd.DataFrame({'n': [42]})", True),
         ("t = table('t')\nn = 42\nprint(n, t)\nresult = pd.DataFrame({'n': [n]})", True),
+        ("result = pd.DataFrame({'n': [42 + 0 * len(table('t'))]})", True),
         ("t = table('t')\nn = len(t)\nresult = pd.DataFrame({'n': [n]})", False),
         ("rows = []\nfor a in sql('FROM t').a:\n    rows.append(1)\nresult = pd.DataFrame(rows)", False),
         ("said = 'no'\nif len(table('t')):\n    said = 'yes'\nresult = pd.DataFrame([said])", False),

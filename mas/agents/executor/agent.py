@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from mas.agents.base import Agent, Turn
+from mas.agents.critique import condition_of
 from mas.agents.executor import prompt
 from mas.agents.executor.attempt import Attempt, Refused
 from mas.agents.executor.tools import TOOLS, GaveUp, Outcome, Reading, Submit, Submitted
@@ -75,13 +76,8 @@ class Executor(Agent):
             cause = f"the chosen code no longer runs: {attempt.work.error.splitlines()[0]}"
             self._report_nothing(attempt.turn, cause, "retry")
             return
-        said = Submit(
-            assumptions=(
-                f"As you chose, this is the answer {pick.condition}.",
-                *(f"Before that choice: {text}" for text in pick.assumptions),
-            ),
-            readings=(Reading(reading="it is read as before", sql=pick.replaces),) if pick.replaces else (),
-        )
+        before = (Reading(reading="it is read as before", sql=pick.replaces),) if pick.replaces else ()
+        said = Submit(assumptions=pick.assumptions, readings=before)
         await self._submit(attempt, result, said)
 
     async def _solve(self, attempt: Attempt) -> None:
@@ -176,6 +172,10 @@ class Executor(Agent):
     async def _submit(self, attempt: Attempt, result: Result, call: Submit | None, risk: str = "") -> None:
         opinion = opinion_of(self.policy, call, risk)
         brief, said = attempt.assignment.brief, call or Submit()
+        named = [condition_of(rival.reading) for rival in said.readings if rival.reading.strip()]
+        unrun = (
+            () if "hypothesis" in self.policy.team else tuple(f"The answer may differ {c}." for c in named)
+        )
         attempt.turn.send(
             p.AttemptReport(
                 candidate=Candidate.of(result),
@@ -185,6 +185,7 @@ class Executor(Agent):
                 caveats=(
                     *self._caveats("assumption", said.assumptions),
                     *self._caveats("data", said.dropped),
+                    *self._caveats("reading", unrun),
                 ),
                 reply=said.reply,
             )

@@ -10,7 +10,7 @@ from mas.agents.reporter.conclusion import conclude
 from mas.agents.reporter.contrast import COMPARED_ROWS, Rows, with_figures
 from mas.messages import payloads as p
 from mas.messages.caveats import Caveat
-from mas.messages.figures import BadReference, resolve, unbacked
+from mas.messages.figures import BadReference, resolve, unbacked, unbacked_words
 from mas.messages.findings import Exchange
 from mas.messages.verdicts import Candidate
 from mas.tools.effects import AskModel, ReadRows
@@ -97,7 +97,8 @@ class Reporter(Agent):
                 pieces = resolve(reply.summary, table.columns, table.types, rows)
             except BadReference as error:
                 return str(error)
-            typed = unbacked(" ".join(piece for piece in pieces if isinstance(piece, str)), backing)
+            words = " ".join(piece for piece in pieces if isinstance(piece, str))
+            typed = [*unbacked(words, backing), *unbacked_words(words, backing)]
             return f"no cell holds {typed[0]}; refer to a cell, or leave it out" if typed else None
 
         sections = [*sections, Section("The answer", show_rows(table.columns, rows, table.total, 1000), 2)]

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from mas.messages.caveats import Caveat, Figures
 from mas.messages.data import Row
-from mas.messages.figures import shown
+from mas.messages.figures import is_numeric, shown
 from mas.words import clip
 
 COMPARED_ROWS = 200
-_LISTED = 3
-_CELLS = 4
+_LISTED = 5
+_CELLS = 3
 
 
 class Rows(NamedTuple):
@@ -33,25 +33,16 @@ def with_figures(caveat: Caveat, answer: Rows, alternative: Rows) -> Caveat:
 
 def _contrast(answer: Rows, other: Rows, *, rounded: bool) -> Figures:
     def row_of(table: Rows, row: Row, rival: Row = ()) -> str:
-        cells = [
-            clip(shown(cell, kind if rounded else "", places=4), 60)
-            for cell, kind in zip(row, table.types, strict=True)
-        ]
-        # Of a wide row, what names it and what differs.
-        places = [n for n in range(len(row)) if len(row) <= _CELLS or not n or row[n] not in rival][:_CELLS]
-        text = ", ".join(cells[n] for n in places)
-        return text if len(row) == 1 else f"({text})"
+        return _row(table, row, rival, rounded=rounded)
 
     def listed(table: Rows, rival: Rows) -> str:
-        return (
-            " and ".join(row_of(table, row, next(iter(rival.first), ())) for row in table.first) or "no rows"
-        )
+        return _joined([row_of(table, row, next(iter(rival.first), ())) for row in table.first]) or "no rows"
 
     most = _LISTED if len(answer.columns) == len(other.columns) == 1 else 1
     if answer.total <= most and other.total <= most:
         return Figures(answer=listed(answer, other), alternative=listed(other, answer))
     if answer.total != other.total:
-        return Figures(answer=_counted(answer), alternative=_counted(other))
+        return Figures(answer=_counted(answer), alternative=_counted(other) + _added_and_lost(answer, other))
     mine, theirs = _missing_from(other, answer), _missing_from(answer, other)
     if not mine:  # only the order differs
         first, second = answer.first[0], other.first[0]
@@ -64,6 +55,38 @@ def _contrast(answer: Rows, other: Rows, *, rounded: bool) -> Figures:
         answer=f"{extent}, such as {row_of(answer, mine[0], match)}",
         alternative=row_of(other, match, mine[0]),
     )
+
+
+def _row(table: Rows, row: Row, rival: Row, *, rounded: bool) -> str:
+    """What names the row, and the cells in which it differs, each after its column's name."""
+    cells = [
+        clip(shown(cell, kind if rounded else "", places=4), 60)
+        for cell, kind in zip(row, table.types, strict=True)
+    ]
+    if len(row) == 1:
+        return cells[0]
+    differing = [n for n in range(len(row)) if row[n : n + 1] != rival[n : n + 1]] or range(len(row))
+    named = ", ".join([f"{clip(table.columns[n], 30)} {cells[n]}" for n in differing if n][:_CELLS])
+    head = f"{clip(table.columns[0], 30)} {cells[0]}" if is_numeric(table.types[0]) else cells[0]
+    return f"{head} ({named})" if named else head
+
+
+def _added_and_lost(answer: Rows, other: Rows) -> str:
+    """Which rows come and go, by their first cells, where all of both were read."""
+    if max(answer.total, other.total) > COMPARED_ROWS or answer.columns[0] != other.columns[0]:
+        return ""
+    parts = []
+    for word, table, rival in (("with", other, answer), ("without", answer, other)):
+        there = {row[0] for row in rival.first}
+        cells = dict.fromkeys(row[0] for row in table.first if row[0] not in there)
+        names = [clip(shown(cell, table.types[0], places=4), 60) for cell in cells]
+        more = [f"{len(names) - _CELLS:,} more"] if len(names) > _CELLS else []
+        parts += [f"{word} {_joined([*names[:_CELLS], *more])}"] if names else []
+    return f" ({'; '.join(parts)})" if parts else ""
+
+
+def _joined(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def _missing_from(table: Rows, other: Rows) -> list[Row]:

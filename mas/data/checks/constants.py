@@ -15,10 +15,23 @@ _LIBRARIES = {"pd", "np", "scipy"}
 def is_constant_query(tree: exp.Expr) -> bool:
     """No output depends on a cell or a count of rows. When in doubt, it is not constant."""
     try:
-        scope = build_scope(tree)
+        scope = build_scope(tree.transform(_without_product_of_zero))
         return scope is not None and _all_constant(scope)
     except (OptimizeError, RecursionError):
         return False
+
+
+def _without_product_of_zero(node: exp.Expr) -> exp.Expr:
+    """`42 + 0 * count(*)` is how a model that was sent back makes a typed figure mention the data."""
+    factors = [node.left.unnest(), node.right.unnest()] if isinstance(node, exp.Mul) else []
+    zero = any(isinstance(f, exp.Literal) and f.is_number and not float(f.name) for f in factors)
+    return exp.Literal.number(0) if zero else node
+
+
+class _WithoutProductOfZero(ast.NodeTransformer):
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        zero = any(isinstance(f, ast.Constant) and f.value == 0 for f in (node.left, node.right))
+        return ast.Constant(0) if zero and isinstance(node.op, ast.Mult) else self.generic_visit(node)
 
 
 def _all_constant(scope: Scope) -> bool:
@@ -77,7 +90,7 @@ def _outputs(source: exp.Table | Scope) -> list[str]:
 def is_constant_program(code: str) -> bool:
     """Nothing that is read from a table can flow into `result`, as data or by a condition."""
     try:
-        tree = ast.parse(code)
+        tree = _WithoutProductOfZero().visit(ast.parse(code))
     except (SyntaxError, RecursionError):
         return False
     derived = set(_READERS)
