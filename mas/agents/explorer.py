@@ -92,7 +92,8 @@ class Explorer(Agent):
                 self.unexpected(turn)
 
     def _begin(self, turn: Turn, errand: Errand) -> None:
-        if "steward" in self.policy.team and (pages := _unsure_pages(turn.memory[CATALOG], errand)):
+        settles = "steward" in self.policy.team and not self.policy.private
+        if settles and (pages := _unsure_pages(turn.memory[CATALOG], errand)):
             turn.send(p.LayoutRequest(pages=pages))
         else:
             self._read_documents(turn, errand)

@@ -158,11 +158,11 @@ class Settings(Value):
         """The members. One who reports only to an absent member is absent too."""
         absent: set[str] = {*self.without, *(get_args(OptionalRole) if self.solo else ())}
         if self.privacy == "schema-only":
-            absent |= {*get_args(Reader), "steward"}
+            absent |= {*get_args(Reader)}
         if "planner" in absent:
             absent.add("plan_critic")
         if "verifier" in absent:
-            absent |= {*REVIEWERS, *self.reviewers}
+            absent |= {*REVIEWERS, *self.reviewers} - {"steward"}  # who still settles layouts
         return tuple(role for role in dict.fromkeys((*ROLES, *self.reviewers)) if role not in absent)
 
 

@@ -31,7 +31,7 @@ ROLES = (
     "verifier",
     "reporter",
 )
-REVIEWERS = ("result_critic", "auditor", "hypothesis")
+REVIEWERS = ("result_critic", "auditor", "steward", "hypothesis")
 Role = str
 """One of ROLES, or the name of a reviewer that another package adds."""
 Party = str

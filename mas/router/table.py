@@ -63,6 +63,7 @@ _TABLE: dict[type[p.Payload], Route] = {
         {
             "result_critic": "a result is judged without its author's reasoning",
             "auditor": "a query is checked against the data",
+            "steward": "the rows that a result rests on are checked for defects",
             "hypothesis": "other readings of the question are tested",
             "verifier": "a result must pass the checks",
         },

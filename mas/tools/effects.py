@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from mas.messages.analysis import Lead, Leads
 from mas.messages.base import Value
 from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, ValueMatch, Variant
+from mas.messages.defects import DataCheck
 from mas.messages.documents import DocumentText, Extracted
 from mas.messages.layouts import PageCells, Recipe
 from mas.messages.reports import ChildAnswer
@@ -119,6 +120,16 @@ class AskChild(Effect[ChildAnswer]):
     question: str
 
 
+class CheckData(Effect[DataCheck]):
+    """The defects that matter in the data under a result, which is given by these of its fields."""
+
+    returns = DataCheck
+    language: Literal["sql", "python"]
+    code: str
+    sources: tuple[str, ...]
+    signature: str
+
+
 class ReadRows(Effect[tuple[Row, ...]]):
     returns = tuple[Row, ...]
     blob: str
@@ -202,7 +213,7 @@ EFFECTS: dict[str, type[Effect[Any]]] = {
     kind.__name__: kind
     for kind in (
         *(AskModel, ReadBudget, ReadRows, Recall, Remember),
-        *(LoadCatalog, MatchValues, RunSql, RunPython, ReadRaw, Audit, TryVariants),
+        *(LoadCatalog, MatchValues, RunSql, RunPython, ReadRaw, Audit, TryVariants, CheckData),
         *(FindLeads, FindDrivers, AskChild),
         *(ReadCells, TryLayout, SetLayout),
         *(ReadDocument, AddTable, ResolvePictures, LoadPicture, ReadPicture, Transcribe),

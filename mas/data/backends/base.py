@@ -3,7 +3,7 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,8 @@ from sqlglot.errors import SqlglotError
 
 from mas.data.checks import audit, filters, variants
 from mas.data.checks.constants import is_constant_query
+from mas.data.checks.defects import inspection, programs
+from mas.data.checks.defects.difference import gravest
 from mas.data.checks.probes import Probe
 from mas.data.discovery import value_search
 from mas.data.errors import DescribedError, EngineError
@@ -25,8 +27,10 @@ from mas.data.sql.cursor import C, Cursor
 from mas.data.sql.dialect import Dialect, speaking
 from mas.data.sql.scopes import Tables
 from mas.data.sql.syntax import Fix, Query, Unparsed
+from mas.data.sql.views import over_views
 from mas.errors import QueryError
 from mas.messages.data import Catalog, Flaw, Result, SavedTable, ValueMatch, Variant
+from mas.messages.defects import DataCheck, Defect
 from mas.words import clip
 
 PROBE_SECONDS = 5
@@ -64,6 +68,9 @@ class Queryable(Protocol):
     ) -> tuple[str, list[SavedTable]]:
         """The query with the saved tables that it reads folded in, and those tables."""
 
+    def over(self, sql: str, views: Mapping[str, str]) -> str:
+        """The query, reading a view wherever it reads the table of that name."""
+
     def match_values(self, question: str) -> tuple[ValueMatch, ...]:
         """The cells that the question's words name, best first."""
 
@@ -72,6 +79,12 @@ class Queryable(Protocol):
 
     def variants(self, sql: str, *, only_fair: bool = False) -> tuple[Variant, ...]:
         """The rival readings that keep the house rules and could be tried within `PROBE_SECONDS`."""
+
+    def defects(self, sql: str) -> DataCheck:
+        """What is wrong with the rows and columns that a query uses, where that changes its result."""
+
+    def suspects(self, program: str, sources: Collection[str]) -> DataCheck:
+        """The same for a Python program that read these tables, before it is known what matters."""
 
     def files(self) -> dict[str, tuple[Path, str]]:
         """For a Python program: each table's cache database and its name there, or a `QueryError`."""
@@ -167,6 +180,10 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
                 saved_tables.check_name(save_as, self._tables)
             return saved_tables.in_query(sql, saved)
 
+    def over(self, sql: str, views: Mapping[str, str]) -> str:
+        with speaking(self._dialect):
+            return over_views(Query(sql), views)
+
     def match_values(self, question: str) -> tuple[ValueMatch, ...]:
         tables = tuple(self._profiled().values())
         with speaking(self._dialect), self._cursor(SEARCH_SECONDS) as cursor:
@@ -186,6 +203,23 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             tried = variants.tried(probe, query, only_fair=only_fair)
             found += (variant for variant in tried if self._keeps_rules(variant.sql))
         return tuple(found)
+
+    def defects(self, sql: str) -> DataCheck:
+        query, _ = self._checked(sql)
+        check = self._inspect(lambda inspector: inspector.of_query(query))
+        return DataCheck(defects=gravest(check.defects), finished=check.finished)
+
+    def suspects(self, program: str, sources: Collection[str]) -> DataCheck:
+        return self._inspect(lambda inspector: programs.suspects(inspector, program, sources))
+
+    def _inspect(self, find: Callable[[inspection.Inspection], Iterator[Defect]]) -> DataCheck:
+        found: list[Defect] = []
+        finished = False
+        tables = {table.name.lower(): table for table in self.catalog().tables}
+        with self._probe(tables, inspection.SECONDS) as probe:
+            found += find(inspection.Inspection(probe, self._rules.shows_all))
+            finished = True
+        return DataCheck(defects=tuple(found), finished=finished)
 
     def _checked(self, sql: str) -> tuple[Query, tuple[str, ...]]:
         with speaking(self._dialect):
@@ -239,11 +273,11 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         return found
 
     @contextmanager
-    def _probe(self, tables: Tables) -> Iterator[Probe]:
+    def _probe(self, tables: Tables, seconds: float = PROBE_SECONDS) -> Iterator[Probe]:
         """Advice is optional, so running out of time or memory for it only ends the block."""
         with (
             speaking(self._dialect),
-            self._cursor(min(self._seconds, PROBE_SECONDS)) as cursor,
+            self._cursor(min(self._seconds, seconds)) as cursor,
             suppress(QueryError, SqlglotError, RecursionError),
         ):
             yield Probe(

@@ -56,6 +56,9 @@ class Rules:
             j for j in joins if self._shows(j.table, j.column) and self._shows(j.to_table, j.to_column)
         )
 
+    def shows_all(self, table: str) -> bool:
+        return not self._hidden.get(table.lower())
+
     def check_forbidden(self, query: Query) -> None:
         forbidden_columns.check(query, self.tables, self._hidden)
 

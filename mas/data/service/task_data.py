@@ -4,8 +4,10 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from math import inf
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -14,6 +16,7 @@ from mas.data import documents
 from mas.data.backends.duckdb.engine import CORRUPT
 from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.backends.registry import open_database
+from mas.data.checks.defects import programs
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
 from mas.data.load.directions import Directions
@@ -29,6 +32,7 @@ from mas.journal.rows import read_rows
 from mas.memory.corrections.columns import checked
 from mas.messages.analysis import Lead, Leads
 from mas.messages.data import Catalog, Result, Row, SavedTable
+from mas.messages.defects import DataCheck
 from mas.messages.documents import Document, DocumentText, Extracted, QuotedCell
 from mas.messages.layouts import Recipe
 from mas.tools import effects as e
@@ -138,6 +142,8 @@ class TaskData:
                 return self.workspace.audit(sql), None
             case e.TryVariants(sql=sql, only_fair=only_fair):
                 return self.workspace.variants(sql, only_fair=only_fair), None
+            case e.CheckData():
+                return self._check(effect)
             case e.RunPython():
                 try:
                     return self._program(effect)
@@ -195,7 +201,24 @@ class TaskData:
         )
         return _with_repairs(result, used), content
 
-    def _program(self, effect: e.RunPython) -> tuple[Result, bytes | None]:
+    def _check(self, effect: e.CheckData) -> tuple[DataCheck, bytes | None]:
+        if effect.language == "python":
+
+            def run(code: str) -> tuple[Result, bytes | None]:
+                return self._program(e.RunPython(code=code, keep=True), programs.RUN_SECONDS)
+
+            suspected = self.workspace.suspects(effect.code, effect.sources)
+            return programs.weighed(suspected, effect.code, effect.signature, run), None
+        check: DataCheck = self.workspace.defects(effect.code)
+        if self._access.private and check.defects and check.defects[0].code:
+            # That query may quote cells, so no analyst gets it. Its rows are kept for the user all the same.
+            with suppress(QueryError):
+                result, content = self.workspace.query(check.defects[0].code, keep=True)
+                told = check.defects[0].model_copy(update={"result": _nameless(result)})
+                return check.model_copy(update={"defects": (told, *check.defects[1:])}), content
+        return check, None
+
+    def _program(self, effect: e.RunPython, seconds: float = inf) -> tuple[Result, bytes | None]:
         from mas.data.sandbox import run_program
         from mas.data.sandbox.fetching import fetch
 
@@ -205,7 +228,7 @@ class TaskData:
             code,
             {} if live else self.workspace.files(),
             fetched=fetch(code, self.workspace) if live else None,
-            seconds=self._access.query_seconds,
+            seconds=min(seconds, self._access.query_seconds),
             keep=effect.keep,
             confined=self._access.confined,
             stop=self._closed,
@@ -265,6 +288,12 @@ class TaskData:
                 f"No cell holds {min(unconfirmed)!r}. Select the paths or URLs just as a table has them."
             )
         return references
+
+
+def _nameless(result: Result) -> Result:
+    """An engine may name a column after the text of its subquery."""
+    columns = tuple(f"column_{number}" for number, _ in enumerate(result.columns, 1))
+    return result.model_copy(update={"code": "", "columns": columns})
 
 
 def _with_repairs(result: Result, used: Iterable[SavedTable]) -> Result:

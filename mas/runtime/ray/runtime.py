@@ -22,7 +22,7 @@ from mas.runtime.ray.cluster import Cluster, joined_cluster, knock, local_cluste
 from mas.runtime.ray.placement import SHARED_NAMESPACE, Actors
 
 _FIRST = ("coordinator", "explorer", "resolver", "schema", "domain", "synthesizer")
-_ON_DEMAND = ("investigator", "document", "vision", "steward")
+_ON_DEMAND = ("investigator", "document", "vision")
 _START_SECONDS = 300
 _HEAD_SECONDS = 60
 """How long the head of a user's cluster may be away, since that can be set up to restart."""

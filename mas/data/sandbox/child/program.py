@@ -26,6 +26,7 @@ def run(job: Job, scratch: Path) -> dict[str, object]:
     database, memory = job["database"], job["memory"] // 2
     tables = DatabaseTables(database, names, memory) if database else Tables(job["tables"], names, memory)
     names |= {"scipy": scipy, "tables": tables.names, "table": tables.table, "sql": tables.sql}
+    names["read_as"] = tables.read_as
 
     os.write(1, READY)
     try:

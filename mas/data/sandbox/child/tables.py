@@ -31,6 +31,11 @@ class Tables:
         self._variables = variables
         self._memory = memory
         self._attached: dict[str, str] = {}
+        self._views: dict[str, str] = {}
+
+    def read_as(self, name: str, query: str) -> None:
+        """Before a table is first read: the program sees this query over it in its place."""
+        self._views[self._find(name)] = query
 
     def names(self) -> list[str]:
         return list(self._names.values())
@@ -91,7 +96,10 @@ class Tables:
             alias, literal = f"_file_{len(self._attached)}", path.replace("'", "''")
             self._engine.execute(f"ATTACH '{literal}' AS {alias} (READ_ONLY)")
             self._attached[path] = alias
-        self._engine.execute(f"CREATE VIEW {_quoted(name)} AS FROM {self._attached[path]}.{_quoted(inner)}")
+        rows = f"FROM {self._attached[path]}.{_quoted(inner)}"
+        if name in self._views:
+            rows = f"WITH {_quoted(name)} AS ({rows}) {self._views[name]}"
+        self._engine.execute(f"CREATE VIEW {_quoted(name)} AS {rows}")
         self.read.add(name)
 
     @cached_property
