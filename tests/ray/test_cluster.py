@@ -94,7 +94,7 @@ def test_teams_spread_over_nodes_that_share_no_files_and_one_node_dies(second_no
         kill_node(second_node)
         gate.opened.set()
         assert process.wait(280) == 0
-    roles = {*Ran(tmp_path / "out").records[0]["policies"]} - {"document", "vision", "steward"}
+    roles = {*Ran(tmp_path / "out").records[0]["policies"]} - {"document", "vision"}
     assert {name for name, pid in actors.items() if pid in family} == {f"{role}-2" for role in roles}
     assert roles < actors.keys()
     assert sum(map(len, model.prompts.values())) == 4 * 9

@@ -147,8 +147,9 @@ def _holes(days: list[date], counts: Mapping[date, int]) -> list[tuple[date, dat
             wide = step >= max(8, 3 * common) and min(map(len, sides)) >= 5
             if wide and step > (max(map(mean, sides)) - 0.4) * (log(len(steps)) + 5):
                 long.append(place)
-    # A break as long as the rest together parts two periods, of which neither lacks anything.
-    holes = [(days[place], days[place + 1]) for place in long if 2 * steps[place] < sum(steps)]
+    # A very long break parts two periods, of which neither lacks anything.
+    longest = min(sum(steps) / 2, max(100, 4 * usual, sum(steps) / 4))
+    holes = [(days[place], days[place + 1]) for place in long if steps[place] <= longest]
     # What is closed at the same time each year is not missing.
     seasons = [(before + (after - before) / 2).month if usual < 300 else before for before, after in holes]
     years = [(season, before.year) for season, (before, _) in zip(seasons, holes, strict=True)]
