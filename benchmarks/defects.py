@@ -75,7 +75,7 @@ def cases(frame: pd.DataFrame, random: np.random.Generator) -> Iterator[Case]:
     def case(form: str, sql: str, planted: pd.DataFrame) -> Case:
         return Case(form, sql, {"t": frame}, {"t": planted})
 
-    measures = [c for c in frame.select_dtypes("number") if 10 < frame[c].nunique() and not _counts(frame[c])]
+    measures = [c for c in frame.select_dtypes("number") if frame[c].nunique() > 10 and not _counts(frame[c])]
     for column in random.permutation(measures)[:1]:
         name = quote(column)
         for form, (share, change) in NUMBERS.items():

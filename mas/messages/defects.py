@@ -5,7 +5,9 @@ from typing import Literal
 from mas.messages.base import Cells, Value
 from mas.messages.data import Result
 
-DefectKind = Literal["code", "unit", "repeat", "label", "cast", "join", "gap", "impossible", "contradiction"]
+DefectKind = Literal[
+    "code", "missing", "unit", "repeat", "label", "cast", "join", "gap", "impossible", "contradiction"
+]
 
 
 class Defect(Value):

@@ -13,7 +13,7 @@ from mas.data.sql.syntax import conjuncts, render, spell
 
 _MAX_SHARE = 0.4
 """A join that drops more is taken for a filter, as one with a list of chosen customers is."""
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.01
 _MAX_KEYS = 800
 
 
@@ -50,7 +50,7 @@ def _links(subject: Subject) -> Iterator[tuple[Origin, Origin, exp.Join]]:
 
 
 def _key(text: str) -> str:
-    return re.sub(r"^0+(?=\d)|\.0$", "", label_key(text))
+    return re.sub(r"(?<![\d.])0+(?=\d)|\.0$", "", label_key(text))
 
 
 def _is_key(place: Origin) -> bool:
@@ -115,8 +115,8 @@ def _unmatched(subject: Subject, own: Origin, other: Origin, join: exp.Join) -> 
     outer.set("side", "RIGHT" if join.this.name.lower() == subject.table.name.lower() else "LEFT")
     keyed = join.args.get("on") or join.args.get("using")
     # With a filter on the other table, nothing says which of the lost rows belong in the answer.
-    unknowable = not keyed or _is_filtered(subject, other)
-    if unknowable and sum(lost.values()) < _LEAST_SHARE * subject.table.rows:
+    unknowable = _let_through(subject, outer, other) or not keyed
+    if unknowable and rows < _LEAST_SHARE * total:
         return None
     return Suspect(
         kind="join",
@@ -124,9 +124,9 @@ def _unmatched(subject: Subject, own: Origin, other: Origin, join: exp.Join) -> 
         rows=rows,
         summary=f"In {share}, {name} has no match in {other}, so the join drops the row",
         examples=some([repr(text) for text in lost]) or "it is empty there",
-        condition="with those rows kept",
+        condition="if those rows all count" if unknowable else "with those rows kept",
         advice="" if unknowable else f"If they belong in the answer, keep them by a {outer.side} JOIN",
-        cleaned=None if unknowable else render(outer.root()),
+        cleaned=render(outer.root()) if keyed else None,
     )
 
 
@@ -138,9 +138,14 @@ def _seeks_unmatched(subject: Subject) -> bool:
     )
 
 
-def _is_filtered(subject: Subject, other: Origin) -> bool:
-    for where in subject.query.tree.find_all(exp.Where):
-        for column in where.find_all(exp.Column):
-            if (place := origin(column, subject.probe.tables)) and place.table == other.table:
-                return True
-    return False
+def _let_through(subject: Subject, join: exp.Join, other: Origin) -> bool:
+    """Makes each filter on the other table pass a row that has no match there. Whether there was any."""
+    changed = False
+    for test in list(conjuncts(join.parent.args.get("where") if join.parent else None)):
+        places = ((column, origin(column, subject.probe.tables)) for column in test.find_all(exp.Column))
+        theirs = [column for column, place in places if place and place.table == other.table]
+        if theirs:
+            unmatched = exp.Is(this=theirs[0].copy(), expression=exp.Null())
+            test.replace(exp.paren(exp.or_(test.copy(), unmatched)))
+            changed = True
+    return changed

@@ -27,7 +27,8 @@ def is_missing(text: str) -> bool:
 
 def label_key(label: str) -> str:
     """Without case, accents, spaces and punctuation. A sign stays, as in A-, C++, <5 and 1.5."""
-    return re.sub(r"(?<!\d)[.,]|[.,](?!\d)|(?<=[^\W\d])\s*-\s*(?=\w)|[\s_'’\"]", "", fold(label.strip()))
+    label = re.sub(r"(?<=[^\W\d]{3}) ?[*†‡!?;:]+$", "", label.strip())
+    return re.sub(r"(?<!\d)[.,]|[.,](?!\d)|(?<=[^\W\d])\s*-\s*(?=\w)|[\s_'’\"\u200b\ufeff]", "", fold(label))
 
 
 def suspects(subject: Subject) -> Iterator[Suspect]:
@@ -87,14 +88,19 @@ def _variants(subject: Subject, column: Column, counts: Mapping[str, int]) -> di
     for label in counts:
         groups[label_key(label)].append(label)
     sizes = {key: sum(counts[label] for label in labels) for key, labels in groups.items()}
-    if len(groups) <= min(_MAX_LABELS, sum(sizes.values()) / 3) and not IDENTIFIERS.name(column):
+    named = subject.use_of(column).literals
+    asked = {label_key(label) for label in named} & groups.keys()
+    few = len(groups) <= min(_MAX_LABELS, sum(sizes.values()) / 3)
+    if not IDENTIFIERS.name(column):
         for key in sorted(groups, key=sizes.__getitem__):
-            meant = [o for o in groups if o != key and _stands_for(key, o, groups, sizes)]
+            usual = groups if few else sorted(asked & groups.keys())
+            meant = [o for o in usual if o != key and _stands_for(key, o, groups, sizes)]
             initialled = [other for other in meant if key == _initials(groups[other][0])]
-            meant = initialled or meant
+            # A short form of several labels may be of the one that was asked about.
+            picked = [other for other in meant if other in asked and len(key) >= 3]
+            meant = initialled or picked or meant
             if len(meant) == 1 and not _differ_elsewhere(subject, column, groups[key], groups[meant[0]]):
                 groups[meant[0]] += groups.pop(key)
-    named = subject.use_of(column).literals
     found = {}
     for labels in [labels for labels in groups.values() if len(labels) > 1][:_MAX_VARIANTS]:
         usual = max(labels, key=lambda label: (label in named, counts[label]))
@@ -116,11 +122,18 @@ def _stands_for(key: str, other: str, groups: Mapping[str, list[str]], sizes: Ma
         return False
     short, full = groups[key][0].strip(), groups[other][0]
     initials = _initials(full)
-    if len(initials) >= 2 and len(key) <= 4 and key in (initials, f"{initials}a" if initials == "us" else ""):
+    if (
+        len(groups) <= _MAX_LABELS
+        and len(initials) >= 2
+        and len(key) <= 4
+        and key in (initials, f"{initials}a" if initials == "us" else "")
+    ):
         return True
     if sizes[other] < 4:
         return False
-    if _is_typo(key, other, full) and sizes[key] * (6 if len(key) == len(other) else 2) <= sizes[other]:
+    if _is_typo(key, other, full) and sizes[key] * (4 if len(key) == len(other) else 2) <= sizes[other]:
+        return True
+    if short.endswith(".") and len(key) >= 3 and other.startswith(key) and sizes[key] < sizes[other]:
         return True
     if len(groups) > _FEW_LABELS or len(other) < max(4, len(key) + 2) or not key.isalpha():
         return False

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 
 from sqlglot import exp
@@ -10,6 +11,7 @@ from sqlglot import exp
 from mas.data.checks.defects import scale
 from mas.data.checks.defects.casts import PLAIN_NUMBER
 from mas.data.checks.defects.distribution import Distribution
+from mas.data.checks.defects.labels import is_missing
 from mas.data.checks.defects.measure import Measure
 from mas.data.checks.defects.subject import (
     IDENTIFIERS,
@@ -29,6 +31,7 @@ from mas.data.sql.quoting import literal
 from mas.data.sql.syntax import spell
 
 _FEWEST_ROWS = 8
+_FEW_MISSING, _MANY_MISSING = 0.03, 0.35
 _CODE = re.compile(r"9+[678]?(\.9+)?|8{2,}|7{2,}|6{3,}|1{4,}|255|3276[78]|65535|214748364[78]|4294967295")
 _NEVER_ZERO = Words(
     "weight height bmi pressure systolic diastolic glucose cholesterol pulse price salary wage rent "
@@ -43,9 +46,10 @@ _SIGNED = Words(
     "log z std scaled normalized anomaly delay adjustment variance temp temperature lat latitude lon lng "
     "longitude elevation altitude"
 )
+_AGE = Words("age")
 _PERCENT = Words("percent percentage pct humidity")
 _LIMITS = (
-    (Words("age"), 0, 122),
+    (_AGE, 0, 122),
     (_PERCENT, 0, 100),
     (Words("probability"), 0, 1),
     (Words("lat latitude"), -90, 90),
@@ -59,6 +63,7 @@ def suspects(subject: Subject) -> Iterator[Suspect]:
         values = _distribution(measure)
         if values.rows < _FEWEST_ROWS or len(values.values) < 3:
             continue
+        yield from _unsummed(measure)
         if codes := _codes(measure, values):
             values = values.only(lambda value: value not in codes)
             if unknown := [c for c in codes if c and number(abs(c)) not in measure.use.literals]:
@@ -74,6 +79,50 @@ def suspects(subject: Subject) -> Iterator[Suspect]:
             yield found
         elif bounds := scale.strays(measure, values):
             yield _outside(measure, values, *bounds, "lies far outside all its other values")
+
+
+def _unsummed(measure: Measure) -> Iterator[Suspect]:
+    """A total counts a missing value as zero. Where very many are missing, that is what they mean."""
+    subject, name = measure.subject, spell(measure.column.name)
+    summed = any(_is_summed(node) for node in measure.use.nodes)
+    if not summed or "counted" in measure.use.purposes or subject.query.tree.find(exp.Avg):
+        return
+    empty = f"{name} IS NULL"
+    if is_text(measure.column):
+        words = [text for text in subject.counts(name, f"{measure.value} IS NULL") if is_missing(text)]
+        empty = f"({empty} OR {name} || '' IN ({listed(words)}))" if words else empty
+    elif not measure.column.nulls:
+        return
+    rows, total, _ = subject.share(empty, measure.column.name)
+    if (
+        _FEW_MISSING * total <= rows <= _MANY_MISSING * total
+        and rows >= 3
+        and not _is_blank_for_a_kind(measure)
+    ):
+        [(mean,)] = subject.ask(
+            f"SELECT avg({measure.value}) FROM {subject.name} WHERE {subject.scope(measure.column.name)}"
+        ) or [(None,)]
+        if mean is not None:
+            found = measure.replacing(
+                "missing",
+                empty,
+                f"{mean:.6g}",
+                problem="has no value, which the total counts as zero",
+                examples="",
+                condition="if those rows were like the average",
+            )
+            yield replace(found, advice="")
+
+
+def _is_summed(node: exp.Expr) -> bool:
+    """By itself, and with no word on what a missing value is."""
+    while isinstance(node.parent, exp.Cast | exp.Paren):
+        node = node.parent
+    return isinstance(node.parent, exp.Sum)
+
+
+def _is_blank_for_a_kind(measure: Measure) -> bool:
+    return measure.subject.explains([value is None for value in measure.sample]) is not None
 
 
 def _measures(subject: Subject) -> Iterator[Measure]:
@@ -174,7 +223,10 @@ def _zero_is_missing(measure: Measure, values: Distribution) -> bool:
         suspect = detached
     else:
         narrow = rest.median > 3.5 * rest.spread and rest.quantile(0.01) > 0.3 * rest.median
-        suspect = detached and narrow and zeros <= 0.25 * values.rows and len(rest.values) >= 15
+        # Babies are not twice as many as people of any other age.
+        piled = _AGE.name(measure.column) and zeros >= max(5, 2 * max(rest.counts.values()))
+        apart = detached and narrow and zeros <= 0.25 * values.rows and len(rest.values) >= 15
+        suspect = piled or apart
     return suspect and not measure.is_explained(lambda value: value == 0)
 
 

@@ -7,6 +7,7 @@ from math import prod
 from sqlglot import exp
 
 from mas.data.checks.defects.subject import IDENTIFIERS, Subject, Suspect, Words, is_number
+from mas.data.sql.dialect import spoken
 from mas.data.sql.syntax import spell
 from mas.messages.data import Column
 
@@ -20,7 +21,9 @@ def suspects(subject: Subject) -> Iterator[Suspect]:
         return
     columns = subject.table.columns
     total = _rows(subject, ())
-    extra = total - _rows(subject, columns)
+    # Comparing whole rows is the dearest of the checks, and a column without repeats makes it needless.
+    keyed = total <= spoken().profiled_rows and any(column.distinct == total for column in columns)
+    extra = 0 if keyed else total - _rows(subject, columns)
     if 0 < extra < total and _is_no_chance(subject, columns, total, extra):
         yield _repeated(subject, columns, "")
         return
@@ -58,17 +61,27 @@ def _is_no_chance(subject: Subject, columns: Sequence[Column], total: int, extra
     different = total - extra
     if different >= 5 and any(_is_key(column, different) for column in columns):
         return True
-    odds = []
-    for column, cells in subject.sample.items():
-        if column in columns:
-            odds.append(sum(count**2 for count in Counter(cells).values()) / max(1, len(cells)) ** 2)
-    if extra < max(2, 10 * prod(odds) * total**2 / 2):
+    odds = {
+        column: sum(count**2 for count in Counter(cells).values()) / max(1, len(cells)) ** 2
+        for column, cells in subject.sample.items()
+        if column in columns
+    }
+    by_chance = prod(odds.values()) * total**2 / 2
+    varied = sorted(columns, key=lambda column: (is_number(column), column.distinct), reverse=True)[:3]
+
+    def alike_but_for(left: Column) -> int:
+        return different - _rows(subject, [column for column in columns if column != left])
+
+    # With one figure for each place and year, the other columns are a key: they repeat far less than chance.
+    figure = varied[0]
+    regular = 2 <= extra < min(total / 3, by_chance / (odds.get(figure) or 1) / 5)
+    if regular and is_number(figure) and figure.distinct >= 10 and not alike_but_for(figure):
+        return True
+    if extra < max(2, 10 * by_chance):
         return False
     # Columns depend on each other, which makes chance likelier. But then rows that are alike in all
     # columns but one are common too.
-    varied = sorted(columns, key=lambda column: (is_number(column), column.distinct), reverse=True)[:3]
-    near = max(different - _rows(subject, [c for c in columns if c != left]) for left in varied)
-    return near < extra or (extra > 1000 * prod(odds) * total**2 / 2 > 0 and len(columns) <= 4)
+    return max(map(alike_but_for, varied)) < extra or (extra > 1000 * by_chance > 0 and len(columns) <= 4)
 
 
 def _repeated(subject: Subject, columns: Sequence[Column], ignored: str) -> Suspect:

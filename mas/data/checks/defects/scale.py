@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import exp, inf, log, sqrt
 from statistics import median
 
@@ -24,6 +24,7 @@ from mas.data.sql.syntax import spell
 from mas.messages.data import Column
 
 _POWERS = (1000.0, 100.0, 1e6, 10.0, 1e4)
+_MAX_LISTED = 400
 _CONVERSIONS = (
     (Words("weight mass kg lb lbs pounds"), (2.2046, 453.6)),
     (Words("height length width depth altitude elevation cm inches feet ft"), (2.54, 3.281, 12.0, 30.48)),
@@ -41,7 +42,12 @@ def slip(measure: Measure, values: Distribution) -> Suspect | None:
     if logs.rows < 12 or len(logs.values) < 6:
         return None
     return (
-        _stated_units(measure) or _degrees(measure, values) or _by_batch(measure) or _by_size(measure, logs)
+        _stated_units(measure)
+        or _degrees(measure, values)
+        or _by_batch(measure)
+        or _by_size(measure, logs)
+        or _by_neighbours(measure)
+        or _by_digits(measure, values)
     )
 
 
@@ -136,8 +142,61 @@ def _second_peak(logs: Distribution, shift: float) -> tuple[float, float, int] |
         peak = logs.between(odd.median - width, odd.median + width)
         alike = main.spread / 3 <= odd.spread <= 2 * main.spread + 0.05 or odd.rows < 10
         hollow = peak >= 3 * valley + 3 * sqrt(valley) + 3 or gap > max(0.75 * tail, shift / 4)
-        apart = alike and hollow and len(odd.values) >= 3
+        # A wide column leaves no valley, but its own tail would have thinned out long before.
+        upper = main.quantile(0.9)
+        decay = max((upper - main.median) / 1.6, (main.quantile(0.99) - upper) / 2.3)
+        beyond = (
+            shift > log(99)
+            and 8 <= odd.rows <= main.rows / 8
+            and odd.median > main.quantile(0.99) + 2.5 * decay
+        )
+        apart = alike and (hollow or beyond) and len(odd.values) >= 3
     return (misfit, cut, odd.rows) if apart else None
+
+
+def _by_neighbours(measure: Measure) -> Suspect | None:
+    """In a series that moves by small steps, however far in all, a slip is a jump out and back."""
+    series = [value for value in measure.sample if value is not None and 0 < value < inf]
+    if len(series) < 30 or len(measure.sample) < measure.subject.table.rows:
+        return None
+    logs = list(map(log, series))
+    jumps = [value - median(logs[max(0, n - 5) : n + 6]) for n, value in enumerate(logs)]
+    step = median(abs(after - before) for before, after in pairwise(logs))
+    best: tuple[list[float], float] = ([], 1)
+    for factor in (way for power in _POWERS for way in (power, 1 / power)):
+        odd = [
+            v
+            for v, jump in zip(series, jumps, strict=True)
+            if abs(jump - log(factor)) < min(0.7, 0.1 + 4 * step)
+        ]
+        best = max(best, (odd, factor), key=lambda found: len(found[0]))
+    odd, factor = best
+    # Rows that are sorted within groups jump as well, but by any amount.
+    wild = sum(abs(jump) > 1 for jump in jumps)
+    if not 0 < step < 0.25 or len(odd) < max(1, 0.7 * wild) or len(set(odd)) > _MAX_LISTED:
+        return None
+    if sum(map(set(odd).__contains__, series)) > 1.1 * len(odd):
+        return None
+    shown = some([number(value) for value in dict.fromkeys(odd)])
+    return _rescaled(measure, f"{measure.value} IN ({listed(dict.fromkeys(odd))})", factor, shown)
+
+
+def _by_digits(measure: Measure, values: Distribution) -> Suspect | None:
+    """The highest values are each just a hundred or a thousand times one that the column holds anyway."""
+    known = {f"{value:.10g}" for value in values.values}
+    falling = [value for value in reversed(values.values) if value > 0]
+    for factor in (1000.0, 100.0):
+        echoes = [f"{value / factor:.10g}" in known for value in falling]
+        scores = [0, *accumulate(1 if echo else -1 for echo in echoes[: len(echoes) // 3])]
+        run = scores.index(max(scores))
+        # Round numbers echo each other anyway, as 5,000 does 50.
+        telling = [v for v, echo in zip(falling[:run], echoes, strict=False) if echo and v % factor]
+        if len(telling) >= 4 and sum(echoes[run : run + 20]) <= 2:
+            limit = float(f"{sqrt(falling[run - 1] * falling[run]):.3g}")
+            return _rescaled(
+                measure, f"{measure.value} > {number(limit)}", factor, f"those above {number(limit)}"
+            )
+    return None
 
 
 def _batches(measure: Measure) -> Iterator[tuple[Column, str, list[str | None]]]:

@@ -1,0 +1,80 @@
+"""The checks of the data that an answer used."""
+
+import pytest
+
+from mas.config.data import HouseRules
+from mas.data.backends.duckdb.workspace import Workspace
+from mas.data.checks.defects import inspection
+from tests.defective import FOUND, MEAN, MENDED, QUIET, SCRIPT, TOTAL
+from tests.workspace.conftest import store
+
+ONLY_DUCKDB = """
+CREATE TABLE euros AS SELECT i AS id, if(i % 5 = 0, '1.200,50 €', '10.25') AS paid FROM range(50) t(i);
+CREATE TABLE days AS SELECT i AS id, if(i % 5 = 0, '25/03/2024', '2024-03-01') AS seen FROM range(50) t(i);
+CREATE TABLE "Odd ""Name" AS SELECT id, amount AS "it's {0}", [id] AS list FROM coded;
+"""
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    return store(tmp_path_factory.mktemp("defects") / "data.duckdb", SCRIPT + ONLY_DUCKDB)
+
+
+@pytest.fixture(scope="module")
+def data(sources):
+    with Workspace(sources) as workspace:
+        yield workspace
+
+
+def figure(data, sql):
+    return float(data.query(sql)[0].preview[0][0])
+
+
+@pytest.mark.parametrize(("table", "kind", "rows", "sql", "clean"), MENDED, ids=[case[0] for case in MENDED])
+def test_without_the_defect_the_answer_is_that_of_the_clean_table(data, table, kind, rows, sql, clean):
+    (defect,) = data.defects(sql.format(table)).defects
+    assert (defect.kind, defect.rows) == (kind, rows)
+    assert figure(data, defect.code) == pytest.approx(figure(data, sql.format(clean)))
+
+
+@pytest.mark.parametrize(("kind", "rows", "sql"), FOUND)
+def test_a_defect_that_changes_the_answer_is_found_with_its_rows(data, kind, rows, sql):
+    assert [(defect.kind, defect.rows) for defect in data.defects(sql).defects] == [(kind, rows)]
+
+
+@pytest.mark.parametrize("sql", QUIET)
+def test_nothing_is_said_where_no_defect_changes_the_answer(data, sql):
+    check = data.defects(sql)
+    assert (check.defects, check.finished) == ((), True)
+
+
+def test_a_slip_is_found_where_it_overlaps_a_long_tail(data):
+    (defect,) = data.defects(TOTAL.format("skewed_cents")).defects
+    assert figure(data, defect.code) == pytest.approx(figure(data, TOTAL.format("skewed")), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("sql", "mended"),
+    [
+        ("SELECT sum(TRY_CAST(paid AS DOUBLE)) FROM euros", 40 * 10.25 + 10 * 1200.5),
+        ("SELECT count(*) FROM days WHERE month(TRY_CAST(seen AS DATE)) = 3", 50),
+    ],
+)
+def test_values_that_a_cast_loses_are_read_as_they_are_written(data, sql, mended):
+    (defect,) = data.defects(sql).defects
+    assert (defect.kind, defect.rows, figure(data, defect.code)) == ("cast", 10, mended)
+
+
+def test_names_stay_names(data):
+    (defect,) = data.defects('SELECT avg("it\'s {0}") FROM (SELECT * FROM "Odd ""Name") -- note').defects
+    assert figure(data, defect.code) == figure(data, MEAN.format("coded") + " WHERE amount > 0")
+
+
+def test_the_checks_stop_at_their_allowance_of_queries_and_say_so(data, monkeypatch):
+    monkeypatch.setattr(inspection, "MAX_QUERIES", 2)
+    assert not data.defects(MEAN.format("coded")).finished
+
+
+def test_rows_that_may_differ_in_a_forbidden_column_are_not_called_repeats(sources):
+    with Workspace(sources, rules=HouseRules(tables={"twice": {"forbidden": ["id"]}})) as data:
+        assert data.defects(TOTAL.format("twice")).defects == ()
