@@ -35,7 +35,7 @@ TABLES = {
     "currencies": sales(price=AMOUNT, currency=some("'EUR'", "'USD'", 7)),
     "negative": sales(quantity=some("-3 - i % 7", "1 + i % 9")),
     "refunds": sales(amount=some(f"-{AMOUNT}"), kind=some("'refund'", "'sale'")),
-    "aged": sales(age=some("230 + i", "20 + i % 50", 60)),
+    "aged": sales(age=some("150 + i / 60", "20 + i % 50", 60)),
     "twice": f"{sales()} UNION ALL {sales('i > 200')}",
     "renumbered": f"{sales()} UNION ALL {sales('i > 200', id='i + 1000')}",
     "alike": f"SELECT {TOWN} AS town, i % 4 AS stars FROM {ROWS}",

@@ -11,7 +11,9 @@ from tests.defective import FOUND, MEAN, MENDED, SCRIPT, TABLES
 @pytest.fixture(scope="module")
 def data(postgres):
     url = postgres.url(postgres.create(SCRIPT))
-    with PostgresWorkspace(url, settings=DatabaseSettings(tables=tuple(TABLES))) as workspace:
+    with PostgresWorkspace(
+        url, settings=DatabaseSettings(tables=tuple(TABLES), side_queries=2000)
+    ) as workspace:
         yield workspace
 
 

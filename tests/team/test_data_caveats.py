@@ -5,8 +5,9 @@ import json
 import pytest
 
 from mas.data.checks.defects import inspection
+from mas.data.sandbox.confinement import unavailable
 from mas.replay.verify import replay_run
-from tests.scripted import TEAM, Scripted, solve, submit
+from tests.scripted import TEAM, Scripted, in_turn, solve, submit
 
 WEIGHTS = [*range(41, 61), -9999, -9999]
 FILES = {"parcels.csv": "id,weight\n" + "".join(f"{n},{weight}\n" for n, weight in enumerate(WEIGHTS))}
@@ -64,11 +65,12 @@ async def test_checks_that_were_cut_short_do_not_pass_for_a_clean_bill(tmp_path,
     assert (ran.status, "cut short" in told(ran)[0]) == ("approved", True)
 
 
+@pytest.mark.skipif(bool(unavailable()), reason="Python cannot be confined here")
 @pytest.mark.parametrize(
     ("weights", "expected"),
     [("table('parcels').weight", [TOLD]), ("table('parcels').weight.clip(0).max()", [])],
 )
 async def test_a_program_is_run_again_without_the_defect(tmp_path, weights, expected):
-    program = submit(f"result = round(np.mean({weights}), 1)", language="python")
-    ran, _ = await ask(tmp_path, program, effort="low")
+    program = {"action": "python", "code": f"result = round(np.mean({weights}), 1)"}
+    ran, _ = await ask(tmp_path, in_turn(program, submit("")), effort="low")
     assert (ran.status, told(ran)) == ("approved", expected)

@@ -92,7 +92,7 @@ def _as_number(text: str, values: list[str]) -> str | None:
         return None
     decimal_comma = any(re.search(r",(\d{1,2}|\d{4,})\D*$", value) for value in written)
     mark = "," if decimal_comma else "."
-    digits = f"regexp_replace(regexp_replace({text}, '^[^0-9]+|[^0-9]+$', '', 'g'), '[^0-9{mark}]', '', 'g')"
+    digits = spoken().without(spoken().without(text, "'^[^0-9]+|[^0-9]+$'"), f"'[^0-9{mark}]'")
     digits = f"replace({digits}, ',', '.')" if decimal_comma else digits
     value = f"CAST({digits} AS DOUBLE PRECISION)"
     for pattern, factor in ((r"^[^0-9]*[-−(]", -1), (r"[0-9] ?[kK]$", 1000), (r"[0-9] ?M$", 1_000_000)):

@@ -17,7 +17,7 @@ from mas.messages.defects import Defect
 from mas.words import clip
 
 SECONDS = 10
-MAX_QUERIES = 100
+MAX_QUERIES = 60
 """Both are for all the checks of one answer."""
 _CHECKS = (numbers, labels, casts, repeats, joins, dates, relations)
 
@@ -78,6 +78,7 @@ def defects(
 ) -> Iterator[Defect]:
     """Those that `weigh` lets through, as it gives them back."""
     told: set[tuple[str, str]] = set()
+    misspelt: set[str] = set()
     for check in _CHECKS:
         for subject in subjects:
             for suspect in check.suspects(subject):
@@ -85,8 +86,12 @@ def defects(
                 place = (subject.name, suspect.column)
                 if not suspect.rows or (suspect.kind in ("contradiction", "join") and place in told):
                     continue
+                # Rows that a filter misses by their spelling may look like a gap.
+                if suspect.kind == "gap" and subject.name in misspelt:
+                    continue
                 if defect := weigh(suspect, _defect(subject, suspect)):
                     told.add(place)
+                    misspelt |= {subject.name} if suspect.kind == "label" else set()
                     yield defect
 
 

@@ -66,16 +66,16 @@ def _one_of(column: Column, labels: list[str]) -> str:
 
 
 def _merged(subject: Subject, column: Column, variants: Mapping[str, list[str]]) -> Suspect:
-    cases = " ".join(f"WHEN {_one_of(column, odd)} THEN {literal(usual)}" for usual, odd in variants.items())
     named = subject.use_of(column).literals
     # Where the query picks labels, the others' variants are beside the point.
     picked = {usual: odd for usual, odd in variants.items() if usual in named}
     shown = picked if picked and "grouped" not in subject.use_of(column).purposes else variants
+    cases = " ".join(f"WHEN {_one_of(column, odd)} THEN {literal(usual)}" for usual, odd in shown.items())
     return subject.replacing(
         "label",
         column,
         f"{plain(column)} || '' IN ({listed(label for odd in shown.values() for label in odd)})",
-        f"CASE {cases} END",
+        f"CASE {cases} END" if len(shown) > 1 else literal(next(iter(shown))),
         problem="holds another spelling of a label",
         examples=some([f"{label!r} for {usual!r}" for usual, odd in shown.items() for label in odd]),
         condition="with the spellings merged",

@@ -173,9 +173,14 @@ def _by_neighbours(measure: Measure) -> Suspect | None:
     odd, factor = best
     # Rows that are sorted within groups jump as well, but by any amount.
     wild = sum(abs(jump) > 1 for jump in jumps)
-    if not 0 < step < 0.25 or len(odd) < max(1, 0.7 * wild) or len(set(odd)) > _MAX_LISTED:
+    if (
+        not 0 < step < min(0.25, Distribution(Counter(logs)).spread / 2)
+        or len(odd) < max(1, 0.7 * wild)
+        or len(set(odd)) > _MAX_LISTED
+    ):
         return None
-    if sum(map(set(odd).__contains__, series)) > 1.1 * len(odd):
+    # One value that stands in for many is a code, and one that is at home elsewhere cannot be picked out.
+    if len(set(odd)) < len(odd) / 3 or sum(map(set(odd).__contains__, series)) > 1.1 * len(odd):
         return None
     shown = some([number(value) for value in dict.fromkeys(odd)])
     return _rescaled(measure, f"{measure.value} IN ({listed(dict.fromkeys(odd))})", factor, shown)

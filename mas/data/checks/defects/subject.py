@@ -181,7 +181,7 @@ class Subject:
         name = spell(column.name)
         rows, _, share = self.share(where, column.name)
         mended = f"CASE WHEN {where} THEN {value} ELSE {name} END"
-        guarded = {"measured", "filtered"} <= self.use_of(column).purposes
+        guarded = kind != "cast" and {"measured", "filtered"} <= self.use_of(column).purposes
         return Suspect(
             kind=kind,
             column=column.name,
