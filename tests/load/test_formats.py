@@ -158,3 +158,8 @@ def test_a_file_is_read_with_the_knowledge_beside_it(tmp_path):
     (tmp_path / "orders.csv").write_text("a\n1\n")
     sources = load(tmp_path / "orders.csv")
     assert (sources.knowledge, len(sources.tables)) == ("Sales exclude tax.", 1)
+
+
+def test_single_spaces_separate_cells_of_numbers(tmp_path):
+    table = read(tmp_path / "t.dat", "x y z\n1 2.5 a\n10 200.25 bb\n")
+    assert (table.names, table.rows) == (["x", "y", "z"], [(1, 2.5, "a"), (10, 200.25, "bb")])

@@ -47,6 +47,7 @@ def regions(text):
         ("k,hours/a,7:30/b,8:45/Total,16:15", "4"),
         ("n,m/1,5/2,6/4,9/Total,20", "5"),
         ("k,n/a,10/b,20/c,5/Total,", "5"),
+        ("r,c,k,n/A,x,a,1/A,x,b,2/A,x Alls,,3/A Alls,,,3/B,y,a,4/B,y Alls,,4/B Alls,,,4", "4-5, 7-8"),
         ("k,n/In,/a,100/b,23/Total in,123/Out,/c,40/d,31/Total out,71/Net income,52", "5, 9-10"),
         ("k,n/East,613/a,110/b,503/West,75/a,30/b,45", "2, 5"),
         ("k,n/EU,70/DE,30/a,10/b,20/FR,40/c,40/AS,9/JP,9/d,4/e,5/Grand Total,79", "2-3, 6, 8-9, 12"),
@@ -99,6 +100,7 @@ def test_rows_that_only_look_special_stay_data(text):
         ("Staff list,,/Who,Where,What/Ann,Oslo,red/Bob,Rome,blue", [("2", "3-")]),
         ("Sales/k,2022,2023/a,1,2/b,3,5/* provisional", [("2", "3-4")]),
         (",2023,,2024,/k,n,m,n,m/a,1,2,3,4/b,5,6,7,9", [("1-2", "3-")]),
+        ("id,k,n,m/1,a,5,1/2,b,7,2/3,c,1,3/TRL,3", [("1", "2-4")]),
         ("Place,,Figures/region,town,n/N,Lille,1/S,Nice,5", [("1-2", "3-")]),
         (",Sales,,Costs,/k,2023,2024,2023,2024/a,1,2,3,4/b,5,6,7,9", [("1-2", "3-")]),
         ("name,city/Ann,Oslo/Bob,Rome/Source: the town hall, 2024", [("1", "2-3")]),
@@ -318,3 +320,15 @@ def test_a_later_tables_own_title_is_its_first_note(tmp_path):
         ("Report",),
         ("Largest towns", "Report"),
     ]
+
+
+@pytest.mark.parametrize(
+    "text", ["A001,Ann/A002,Bob/A003,Cy", "ann@a.org,Ann/bo@b.org,Bo/cy@c.org,Cy", "3,4/9,1/5,7"]
+)
+def test_a_first_row_of_the_same_form_as_the_others_is_data(text):
+    assert regions(text)[0] == [{"rows": "1-"}]
+
+
+def test_tables_side_by_side_keep_their_own_titles(tmp_path):
+    (tmp_path / "t.csv").write_text("North,,,South,\nk,n,,k,n\na,1,,a,5\nb,2,,b,7\n")
+    assert [stored.table.notes for stored in load(tmp_path).tables] == [("North",), ("South",)]

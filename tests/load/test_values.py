@@ -20,6 +20,12 @@ COLUMNS = {
     "ledger": (["$ 1,200.00", "$ (200.00)", "$ -"], [1200, -200, 0], "$"),
     "konto": (["3,50 €", "- €", "-1,25 €"], [3.5, 0, -1.25], "€"),
     "duration": (["9:10:00", "10:00:05", ""], [timedelta(minutes=550), timedelta(seconds=36005), None], None),
+    "waited": (
+        ["1 days 02:00:00", "0 days 00:00:05", ""],
+        [timedelta(hours=26), timedelta(seconds=5), None],
+        None,
+    ),
+    "Datum": (["31.12.23", "5.1.24", ""], [date(2023, 12, 31), date(2024, 1, 5), None], None),
     "mixed": (["$5", "€6", "$7"], ["$5", "€6", "$7"], None),
     "withheld": ([":", "900", "(D)"], [None, 900, None], None),
     "took": (
@@ -61,6 +67,7 @@ CLEANING = [
     "count(*) FROM t WHERE dollars = '$0.75' OR share IN ('15%', '3%')",
     "sum(nullif(withheld, ':')::INTEGER) FROM t WHERE withheld <> '(D)'",
     "max(split_part(took, ':', 1)::INTEGER) FROM t",
+    "count(*) FROM t WHERE waited LIKE '1 days 02:00:00' OR Datum LIKE '5.1.%'",
     "max(day(strptime(day, '%d.%m.%y'))) FROM t",
 ]
 
@@ -110,6 +117,9 @@ def test_a_shift_to_utc_is_reported(tmp_path):
         ("# of cases", ["1,234", "5,678"], [1234, 5678], ""),
         ("v", ["1,234", "5,678"], [1234, 5678], "is ambiguous"),
         ("v", ["1,5", "664"], [1.5, 664], "decimal comma"),
+        ("v", ["$5.50", "-7", "$1"], [5.5, -7, 1], "taken to be in $ too"),
+        ("v", ["50%", "0.5", "7%"], ["50%", "0.5", "7%"], "mixes the units none, %"),
+        ("v", ["PT1H5M", "PT45S"], ["PT1H5M", "PT45S"], "durations as text"),
         ("v", ["9:30", "59:05"], ["9:30", "59:05"], "minutes and seconds"),
         ("v", ["2.5 p", "3", ": c"], ["2.5 p", "3", ": c"], 'marks, as in "2.5 p"'),
     ],

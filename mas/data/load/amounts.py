@@ -20,6 +20,7 @@ _AMOUNT = re.compile(
     rf"(?P<open>[-+−(]?)(?P<before>(?:{_CURRENCY}){_SPACE})?(?P<sign>[-−(]?)(?P<digits>{_DIGITS})"
     rf"(?P<scale>bn|[kKmMB万亿])?(?P<inner>\)?)(?P<after>{_SPACE}(?:{_CURRENCY}|[%‰％]))?(?P<close>[-)]?)"
 )
+_BARE = re.compile(f"-?(?:{_DIGITS})")
 _ZERO = re.compile(rf"(?:{_CURRENCY}){_SPACE}[-–]|[-–]{_SPACE}(?:{_CURRENCY})")
 """As a spreadsheet's accounting format shows it."""
 
@@ -70,18 +71,29 @@ def spellings(
     values: Collection[str], mark: numbers.Mark | None, *, prefers_comma: bool
 ) -> Iterator[Spelling]:
     """Candidates for a column in one unit. Two currencies cannot be added up, so they stay text."""
-    amounts = []
+    amounts, bare = [], []
     for value in values:
         if amount := parse(value):
             amounts.append(amount)
-        elif value != "0":
+        elif not _BARE.fullmatch(value):
             return
+        elif value != "0":
+            bare.append(value)
     if len({amount.unit for amount in amounts}) != 1:
         return
-    digits = {amount.digits for amount in amounts}
+    # Beside 50% or $2M, there is no telling what 0.5 means.
+    if bare and (len(bare) > len(amounts) or any(each.scale or each.unit in "%‰％" for each in amounts)):
+        return
+    digits = {amount.digits for amount in amounts} | {value.lstrip("-") for value in bare}
     for number in numbers.spellings(digits, mark, prefers_comma=prefers_comma):
         if number.fits(digits):
-            yield _spelling(number, amounts)
+            spelling = _spelling(number, amounts)
+            if bare:
+                notice = (
+                    f'has figures without a unit, such as "{bare[0]}", taken to be in {spelling.unit} too'
+                )
+                spelling = replace(spelling, pattern=f"{spelling.pattern}|{number.pattern}", notice=notice)
+            yield spelling
             return
 
 

@@ -25,7 +25,7 @@ _CENTURY = "has two-digit years, which were placed between 1969 and 2068"
 # Only a sign, or more hours than a day has, tells it from a time of day.
 DURATION = Spelling(
     "INTERVAL",
-    "[-+]?[0-9]{1,6}:[0-5][0-9]:[0-5][0-9]",
+    r"[-+]?[0-9]{1,6}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?",
     "ltrim({v}, '+')",
     witness="^(?:[-+]|2[4-9]:|[3-9][0-9]:|[0-9]{3})",
     written="CAST({v} AS VARCHAR)",
@@ -33,6 +33,12 @@ DURATION = Spelling(
 
 SHORT_DURATION = replace(DURATION, witness="")
 """For a column whose name says that it is no time of day."""
+DAYS = Spelling(
+    "INTERVAL",
+    "[0-9]{1,6} days [0-2][0-9]:[0-5][0-9]:[0-5][0-9]",
+    written="(date_part('day', {v}) || ' days ' || (TIME '00:00:00' + {v}))",
+)
+"""As pandas writes a duration."""
 
 _STANDARD = (
     Spelling("DATE", _ISO, shortcut="strlen({v}) = 10 AND {v} LIKE '____-__-__'"),
@@ -94,6 +100,8 @@ _UNMISTAKABLE = (
     # Without its zeros, 1.2.10 is more likely a version.
     *_short_year(r"(?:0[1-9]|[12][0-9]|3[01])\.(?:0[1-9]|1[0-2])\.[0-9]{2}", "%d %m %y", "%d.%m.%y"),
 )
+UNPADDED = _short_year(rf"{_DAY}\.{_MONTH}\.[0-9]{{2}}", "%d %m %y", "%-d.%-m.%y")
+"""For a column whose name says that it holds dates."""
 _ORDERED: dict[Order, list[Spelling]] = {
     "day": _numeric(_DAY, _MONTH, "%d %m"),
     "month": _numeric(_MONTH, _DAY, "%m %d"),

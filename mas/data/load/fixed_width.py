@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mas.data.load import delimited, plain
+from mas.data.load.layout.cells import kind
 from mas.data.load.layout.page import Page, Row
 from mas.data.load.layout.tables import add_tables
 from mas.data.load.raw import Label
@@ -20,6 +21,9 @@ def read(store: Store, path: Path) -> None:
     """Reads any text table: one that is not lined up is delimited."""
     path = plain.as_utf8(store, path)
     head = [line for _, line in itertools.islice(_lines(path), _HEAD_LINES) if line]
+    if _has_single_spaces(head):
+        add_tables(store, Page(lambda: ((number, line.split()) for number, line in _lines(path))), Label())
+        return
     starts = _starts(head)
     if not starts:
         store.encoding = "utf-8"
@@ -34,6 +38,15 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(file, 1):
             if not _RULE.fullmatch(text := line.rstrip()):
                 yield number, text
+
+
+def _has_single_spaces(lines: Sequence[str]) -> bool:
+    """Whether one space separates the cells. A column of numbers tells that from a list of names."""
+    rows = [line.split(" ") for line in lines]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or any(re.search(r"[\t;,|]|  ", line) for line in lines):
+        return False
+    columns = list(zip(*rows[1:], strict=True))
+    return len(columns) > 1 and any(all(kind(cell) == "number" for cell in column) for column in columns)
 
 
 def _starts(lines: Sequence[str]) -> list[int]:

@@ -34,6 +34,7 @@ _MINOR_VERSION = re.compile(r"[0-9]{1,2}\.[12]?[0-9]")
 _MEASURE_NAME = re.compile(r"(?i)price|amount|cost|rate|value|score|weight|total|fee|preis|betrag")
 _DURATION_NAME = re.compile(r"(?i)duration|elapsed|run ?_?time|length|spent|dauer|durée|duración|时长")
 _TWO_PARTS = re.compile(r"[0-9]{1,4}:[0-5][0-9]")
+_SPELT_DURATION = re.compile(r"P(?=.*[0-9])[0-9.DTHMS]+|(?:[0-9]+ ?(?:d|h|hrs?|m|mins?|s|secs?) ?)+")
 _FLAGGED = re.compile(r"[-+]?[0-9][0-9,.]*(?P<flag> [a-z]{1,3}| ?[*†‡]+| ?[(\[][a-z0-9][)\]])?")
 _COUNT_NAME = re.compile(r"(?i)#|(?:^|[\W_])(?:count|number|population|no\.)(?:$|[\W_])")
 _OFFSET = re.compile(r":[0-9.]+ ?([-+](?!00:?00$|00$)[0-9:]+)$")
@@ -75,6 +76,7 @@ def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spell
         for column in columns
         if not column.declared_text
     )
+    has_counts = not prefers_comma and any(map(_holds_counts, columns))
     first = _agreed(dates.order(column.values) for column in columns)
 
     def candidates(column: ColumnStats) -> Iterator[Spelling]:
@@ -82,11 +84,14 @@ def choose(columns: Sequence[ColumnStats], *, prefers_comma: bool) -> list[Spell
         if _are_versions(column):
             return
         if not column.declared_text:
-            own = mark or (None if prefers_comma or not _holds_counts(column) else ".")
+            own = mark or ("." if has_counts and not numbers.decimal_mark(column.values) else None)
             yield from numbers.spellings(column.values, own, prefers_comma=prefers_comma)
             yield from amounts.spellings(column.values, mark, prefers_comma=prefers_comma)
             yield dates.SHORT_DURATION if _DURATION_NAME.search(column.name) else dates.DURATION
+            yield dates.DAYS
         yield from dates.spellings(column.values, first)
+        if _DATE_NAME.search(column.name):
+            yield from dates.UNPADDED
 
     def best(column: ColumnStats) -> Spelling:
         if not column.values:
@@ -152,8 +157,10 @@ def _why_text(column: ColumnStats) -> str | None:
     values = column.values
     if _are_versions(column):
         return "was left as text because it seems to hold versions, in which 3.1 is not 3.10"
-    if len(units := {amounts.unit(value) for value in itertools.islice(values, 200)}) > 1 and "" not in units:
-        return f"was left as text because it mixes the units {', '.join(sorted(units))}"
+    some = list(itertools.islice(values, 200))
+    units = {amounts.unit(value) for value in some}
+    if len(units) > 1 and all(amounts.unit(value) or _NUMBER.fullmatch(value) for value in some):
+        return f"was left as text because it mixes the units {', '.join(u or 'none' for u in sorted(units))}"
     if column.impossible and dates.is_date(column.impossible):
         return f'was left as text because "{column.impossible}" is not a real date'
     if any(map(_CODE.match, values)) and all(map(_NUMBER.fullmatch, values)):
@@ -169,6 +176,8 @@ def _why_text(column: ColumnStats) -> str | None:
             f'was left as text because "{next(iter(values))}" may be hours and minutes or minutes and '
             "seconds; split it at the colon before sorting or calculating"
         )
+    if all(map(_SPELT_DURATION.fullmatch, values)) and re.search("[hH]", " ".join(values)):
+        return f'holds durations as text, such as "{next(iter(values))}"; convert them before sorting'
     flagged = list(itertools.takewhile(bool, map(_FLAGGED.fullmatch, values)))
     if len(flagged) == len(values) and (marked := next((f[0] for f in flagged if f and f["flag"]), None)):
         return f'is mostly numbers, but was left as text because of marks, as in "{marked}"'

@@ -1,6 +1,7 @@
 """Follows a recipe. Every cell that is not blank goes to a table, to a header or to a note."""
 
 import bisect
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -134,13 +135,16 @@ def share_out_notes(rows: Iterable[tuple[int, Row]], tables: Sequence[Cutting]) 
                 raise DataError(f"its layout gives the cell {column_letters(place)}{number} to two tables")
             if not holders and cell.strip(BLANKS):
                 free.append(place)
-        if free:
-            count += 1
-            text = _as_note(row[place] for place in free)
-            for table in _subjects(number, free, text, tables):
+        count += bool(free)
+        # Tables side by side may each have a title in the same row.
+        for _, run in itertools.groupby(free, lambda place: [place in t.columns for t in tables]):
+            places = list(run)
+            text = _as_note(row[place] for place in places)
+            for table in _subjects(number, places, text, tables):
                 # A table's own title tells it from the others, so it goes before the page's.
-                own = len(tables) > 1 and 0 < table.span.start - number <= _NEAR and table is not tables[0]
-                table.notes.insert(0 if own and not text.endswith(".") else len(table.notes), text)
+                own = 0 < table.span.start - number <= _NEAR and places[0] in table.columns
+                leads = own and table is not tables[0] and text[0].isalnum() and not text.endswith(".")
+                table.notes.insert(0 if leads else len(table.notes), text)
     return count
 
 

@@ -12,6 +12,8 @@ _LOOKAHEAD = 24
 _MOST_TITLES = 100
 _MOST_HEADER_ROWS = 4
 _UNIT = re.compile(r"[(\[].{0,20}[)\]]|[^\s0-9]{1,8}[23]?")
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[a-z]+|https?://\S+")
+_CODE = re.compile(r"[A-Za-z]{1,6}[-_]?(?=[0-9]{3})")
 _FIELD = re.compile(
     r"(?i)(?:.*[ _])?(?:id|key|code|name|title|type|kind|category|class|group|label|status|description|text"
     r"|comment|notes?|value|definition|email|phone|address|city|state|country|region|department|team|role"
@@ -156,7 +158,7 @@ def _is_units(line: Line, names: Line, typed: dict[int, Kind], body: Sequence[Li
 def _single_row(lines: Sequence[Line], top: int, body: Sequence[Line]) -> Head:
     line = lines[top]
     typed = typed_columns(body)
-    if _is_data(line, typed, body):
+    if _is_data(line, typed, body) or (not typed and _has_codes(line, body)):
         return Head(
             top, doubt="the first row looks like data, so the columns are named column_1, column_2..."
         )
@@ -201,6 +203,19 @@ def _is_data(line: Line, typed: dict[int, Kind], body: Sequence[Line]) -> bool:
         if not all(re.fullmatch("[0-9]{1,9}", cell) for cell in picked):
             return False
         steps = {int(right) - int(left) for left, right in itertools.pairwise(picked)}
-        return all(map(is_year, picked)) or steps == {1}
+        return all(map(is_year, picked)) or (steps == {1} and (len(picked) > 2 or int(picked[0]) < 2))
 
     return not counts_up(line) or sum(map(counts_up, body)) > len(body) / 2 > 1
+
+
+def _has_codes(line: Line, body: Sequence[Line]) -> bool:
+    """Whether it has an address, or a code such as A001, above others of the same form."""
+
+    def form(cell: str) -> str:
+        if _ADDRESS.fullmatch(cell):
+            return "@"
+        return re.sub("[0-9]", "0", cell) if _CODE.match(cell) else ""
+
+    forms = {place: own for place in line.filled if (own := form(line.cells[place]))}
+    alike = (all(form(row.cell(place)) == own for row in body) for place, own in forms.items())
+    return bool(body) and any(alike) and not _has_field_names(line, body)

@@ -18,7 +18,7 @@ _WORDS: dict[Statistic, str] = {
     "|(?:zwischen|gesamt|end)summe|(?:ins)?gesamt|(?:gesamt|teil)ergebnis|zusammen|ensemble|razem|ogółem"
     "|celkem|spolu|összesen|yhteensä|i alt|kokku|kopā|iš viso|ukupno|skupaj|toplam|jumlah|tổng(?: cộng)?"
     '|итого?|всего|разом|усього|общо|σύνολο|المجموع|الإجمالي|جمع|סה"כ|कुल|รวม'
-    "|[合总總小共累][计計]|汇总|합계|소계|총계",
+    "|[合总總小共累][计計]|汇总|集計|합계|소계|총계",
 }
 _PATTERNS = {
     statistic: re.compile(rf"(?<![a-zà-ÿа-я])(?:{words})(?![a-zà-ÿа-я])")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mas.data.load import amounts
 from mas.data.load.layout import totals
-from mas.data.load.layout.cells import is_rule, is_year, opens_a_remark
+from mas.data.load.layout.cells import is_rule, is_year, opens_a_remark, stands_for_a_number
 from mas.data.load.layout.headers import Head
 from mas.data.load.layout.labels import summary_label
 from mas.data.load.layout.page import (
@@ -159,7 +159,10 @@ def _find_footnotes(body: Body) -> None:
         ]
     data = body.lines[: len(body.lines) - len(tail)]
     for at, line in enumerate(tail):
-        misplaced = line.lone and line.filled[0] in typed and line.kinds[line.filled[0]] == "word"
+        misplaced = line.filled[0] in typed and line.kinds[line.filled[0]] == "word"
+        misplaced &= line.lone or (
+            line.filled[-1] < max(typed, default=0) and not stands_for_a_number(line.first)
+        )
         remark = _is_prose(line, data) and (line.lone or opens_a_remark(line.first))
         if remark or misplaced or (data[-1].number < closed < line.number):
             body.move(tail[at:], body.notes)

@@ -55,7 +55,7 @@ def read_page(store: Store, page: Page, label: Label) -> Iterator[tuple[Raw, Lab
         own.layout = Layout(sheet=page.sheet, region=each.region, prescribed=bool(recipe), doubts=each.doubts)
         if place > 1:
             own.suffix = f"table_{place}"
-            own.routine.append(f"rows {each.region.rows} of columns {each.region.columns} are another table")
+            own.routine.append(f'it holds another table, whose name ends in "_table_{place}"')
         yield raw, own
         if cutting.totals:
             totals = _staged(store, page, cutting, cutting.totals)

@@ -66,7 +66,8 @@ class _Search:
         self._typed = typed_columns(lines)
         self._columns = sorted(p for p, kind in self._typed.items() if kind == "number")[-_MOST_COLUMNS:]
         self._label_columns = full_columns(lines, 0.55) - set(self._columns)
-        self._labels = {line.number: label for line in lines if (label := _label(line))}
+        self._labels = _named_after_groups(lines)
+        self._labels |= {line.number: label for line in lines if (label := _label(line))}
         text = " ".join(line.cell(place) for line in lines for place in self._columns)
         self._comma = not _DECIMAL_POINT.search(text) and (prefers_comma or bool(_DECIMAL_COMMA.search(text)))
         self._found = Totals()
@@ -294,3 +295,21 @@ class _Search:
 def _label(line: Line) -> SummaryLabel | None:
     words = [line.cells[place] for place, kind in line.kinds.items() if kind == "word"][:4]
     return max(filter(None, map(summary_label, words)), key=lambda label: label.bare, default=None)
+
+
+def _named_after_groups(lines: Sequence[Line]) -> dict[int, SummaryLabel]:
+    """In any language, a spreadsheet labels a subtotal with its group's name and one more word."""
+    found = {}
+    latest: dict[int, str] = {}
+    width = max(len(line.filled) for line in lines)
+    for line in lines:
+        words = {place: line.cells[place] for place, kind in line.kinds.items() if kind == "word"}
+        shortened = (
+            latest.get(place) in (cell.partition(" ")[2], cell.rpartition(" ")[0])
+            for place, cell in words.items()
+        )
+        if len(line.filled) < width and any(shortened):
+            found[line.number] = SummaryLabel("sum", bare=False)
+        else:
+            latest |= words
+    return found
