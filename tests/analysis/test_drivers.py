@@ -179,3 +179,13 @@ def test_the_command_prints_a_table_or_json(tmp_path):
     said = json.loads(CliRunner().invoke(main, [*line, "--json"]).stdout)
     assert said["drivers"][0]["segment"] == {"region": "East"}
     assert said["drivers"][0]["contribution"] == pytest.approx(said["after"] - said["before"], rel=0.15)
+
+
+def test_a_cut_in_price_is_found_though_the_sum_is_too_noisy_to_show_it(source):
+    random = np.random.default_rng(4)
+    frame = pd.DataFrame({"period": random.integers(0, 2, 600), "item": random.choice([*"abcd"], 600)})
+    frame["amount"] = random.uniform(95, 105, 600) * np.where(
+        (frame["item"] == "c") & (frame.period == 1), 0.8, 1
+    )
+    found = find_drivers(source(facts=frame), "sum(amount)", "period = 0", "period = 1")
+    assert [driver.segment for driver in found.drivers if driver.significant] == [{"item": "c"}]

@@ -62,7 +62,7 @@ def test_a_group_that_differs_in_a_duration_or_a_status_is_found_and_the_goal_ra
         f"The mean days from opened to closed is higher for desk beta: {mean:.4g} over"
     )
     assert told(frame, "Why do refusal rates vary by site?")[0][0][1].startswith(
-        "The share of rows with status refused is higher for site Bern"
+        "The share of tickets with status refused is higher for site Bern"
     )
 
 
@@ -82,7 +82,7 @@ def test_a_spike_a_season_and_an_extreme_value_are_found(told):
     frame = pd.concat([frame, frame[frame["opened"].dt.to_period("M") == "2024-05"]], ignore_index=True)
     frame.loc[7, "fee"] = 90_000
     found = dict(reversed(told(frame)[0]))
-    assert "number of rows peaked in 2024-05" in found["spike"]
+    assert "number of tickets peaked in 2024-05" in found["spike"]
     assert "follows the month of the year" in found["seasonality"]
     assert "in Dec" in found["seasonality"]
     assert "90,000" in found["outlier"]
@@ -115,3 +115,20 @@ def test_what_was_not_reached_in_time_is_said(opened):
     data = opened(tickets=tickets())
     leads = find_leads(data.catalog(), data.rows, seconds=-1)
     assert leads.skipped == ("Some tests of tickets were not made. The time for the search was up.",)
+
+
+def test_a_gap_that_a_third_column_accounts_for_is_weakened_and_comes_last(opened):
+    frame, random = tickets(), np.random.default_rng(3)
+    frame["site"] = np.where((frame.desk == "beta") & (random.random(len(frame)) < 0.7), "Bern", frame.site)
+    frame["fee"] += 60 * (frame.desk == "beta")
+    data = opened(tickets=frame)
+    found = find_leads(data.catalog(), data.rows, "Why do fees differ by site?").found
+    checks = {lead.title: lead.check for lead in found if lead.title.startswith("The mean fee is higher")}
+    assert [(title.split()[-1], check.outcome) for title, check in checks.items()] == [
+        ("beta", "held"),
+        ("Bern", "weakened"),
+    ]
+    result, content = data.workspace.query(checks["The mean fee is higher for site Bern"].sql, keep=True)
+    first = dict(zip(result.columns, read_rows(content, 1)[0], strict=True))
+    assert float(first["gap"]) == pytest.approx(frame.groupby(frame.site == "Bern").fee.mean().diff().iloc[1])
+    assert abs(float(first["gap within"])) < 3
