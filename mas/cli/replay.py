@@ -41,6 +41,12 @@ def histories(run: Path, only: Sequence[str]) -> Iterator[History]:
     metavar="TASKS",
     help="Also run the queries again on these inputs.",
 )
+@click.option(
+    "--report",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also check this .html or .md report against the run.",
+)
 @click.option("--strict", is_flag=True, help="Fail a run that is only intact.")
 @click.option("--show", is_flag=True, help="Print the conversation.")
 @click.option("--agent", "agents", metavar="NAME", multiple=True, help="Show only this analyst's messages.")
@@ -51,6 +57,7 @@ def command(
     only: tuple[str, ...],
     digest: str | None,
     data: Path | None,
+    report: Path | None,
     strict: bool,
     show: bool,
     agents: tuple[str, ...],
@@ -76,6 +83,13 @@ def command(
         click.echo(plain(line))
     if replay.findings or (strict and replay.unrepeated):
         raise click.exceptions.Exit(1)
+    if report:
+        from mas.replay.exported import difference_in
+
+        unequal = difference_in(report, run)
+        click.echo(plain(f"{report} differs: {unequal}." if unequal else f"{report} is what the run gives."))
+        if unequal:
+            raise click.exceptions.Exit(1)
 
 
 def _show(run: Path, only: Sequence[str], agents: Sequence[str], types: Sequence[str], full: bool) -> None:

@@ -6,6 +6,7 @@ A brace that is meant as text is doubled.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
@@ -43,8 +44,8 @@ def resolve(
     pieces: list[str | Figure] = []
     end = 0
     for token in _TOKEN.finditer(prose):
-        pieces.append(prose[end : token.start()])
-        end = token.end()
+        start, end_of_words, end = end, token.start(), token.end()
+        pieces.append(prose[start:end_of_words])
         if token[1] is None:
             pieces.append(token[0][0])
             continue
@@ -54,9 +55,17 @@ def resolve(
         if not 0 <= row < len(rows):
             raise BadReference(f"{token[0]} names no row; there are {len(rows)}")
         column = columns.index(token[1])
-        pieces.append(
-            Figure(shown(rows[row][column], types[column], token[3] or "", places=places), row, column)
-        )
+        cell, style, before = rows[row][column], token[3] or "", prose[start:end_of_words][-1:]
+        text = shown(cell, types[column], style, places=places)
+        if (
+            before
+            and unicodedata.category(before) == "Sc"
+            and is_numeric(types[column])
+            and text[-1:].isdigit()
+        ):
+            pieces[-1] = prose[start : end_of_words - 1]
+            text = _money(before, abs(Decimal(cell or 0)) if style == "abs" else Decimal(cell or 0), places)
+        pieces.append(Figure(text, row, column))
     return [piece for piece in (*pieces, prose[end:]) if piece]
 
 
@@ -110,6 +119,16 @@ def unbacked_words(words: str, backing: Iterable[str]) -> list[str]:
         if word.lower() not in known
         and (word.lower() not in _SMALL or unbacked(str(_SMALL.index(word.lower()) + 2), texts))
     ]
+
+
+def _money(sign: str, amount: Decimal, places: int) -> str:
+    """Whole units from a hundred on, unless someone has rounded it to cents already."""
+    size = abs(amount)
+    cents = size % 1 and (size < 100 or (places and size == round(size, 2)))
+    digits = (
+        _rounded(size, 4) if 0 < size < 1 and size != round(size, 2) else f"{size:,.{2 if cents else 0}f}"
+    )
+    return f"{'-' if amount < 0 else ''}{sign}{digits}"
 
 
 def _plain(numeral: str) -> Decimal:

@@ -24,3 +24,11 @@ def test_a_figure_knows_its_cell_and_escaped_text_stays_text():
 def test_a_reference_to_no_cell_is_refused(prose):
     with pytest.raises(BadReference):
         resolve(prose, *TABLE)
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [("285.7", "$286"), ("12.5", "$12.50"), ("-1500", "-$1,500"), ("0.0123", "$0.0123"), (None, "$none")],
+)
+def test_a_figure_after_a_currency_sign_is_written_as_money(cell, text):
+    assert filled("It is ${x}.", ["x"], ["DOUBLE"], [(cell,)]) == f"It is {text}."

@@ -15,8 +15,10 @@ from mas.config.settings import Settings
 from mas.errors import ConfigError
 from mas.journal.open import read_history
 from mas.messages.verdicts import Candidate
+from mas.replay.exported import difference_in
 from mas.replay.verify import Grade, replay_run
 from mas.reports.filled import FilledReport
+from mas.reports.writing import write_report
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder
 from mas.runs.investigation import investigate
@@ -103,6 +105,11 @@ async def test_questions_become_child_tasks_whose_cells_fill_the_report(sales, t
     assert tasks == ["task_1", "task_1.1", "task_1.2"]
     assert seen.usage.model_dump() == json.loads((tmp_path / "summary.json").read_text())["usage"]
     assert (await replay_run(tmp_path, data=sales)).grade == Grade.EXACT
+    file = tmp_path / "sent.md"
+    write_report(FilledReport.of(seen, tmp_path, str(sales)), file)
+    assert difference_in(file, tmp_path) == ""
+    file.write_text(file.read_text().replace(f"{int(total):,}", "1,234,567", 1))
+    assert "1,234,567" in difference_in(file, tmp_path)
     graded = audit(read_history(tmp_path, task) for task in tasks)
     assert [criterion.name for criterion in graded.criteria if criterion.breaches] == []
 
