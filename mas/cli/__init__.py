@@ -16,6 +16,7 @@ _COMMANDS = {
     "ask": "ask:command",
     "report": "report:command",
     "remember": "remember:command",
+    "mcp": "mcp:command",
     "inspect": "data:inspect",
     "sql": "data:sql",
     "drivers": "drivers:command",

@@ -73,7 +73,8 @@ def caveat_lines(seen: Overview, *, numbered: bool = False) -> Iterator[str]:
     if reason:
         yield from wrapped(reason)
     for caveat in seen.caveats:
-        label = _LABELS.get(caveat.kind, "Caveat")
+        cites = caveat.kind == "assumption" and getattr(caveat, "rule", "")
+        label = "Rule" if cites else _LABELS.get(caveat.kind, "Caveat")
         if numbered and caveat in seen.alternatives:
             label += f" [{seen.alternatives.index(caveat) + 1}]"
         if caveat.text not in reason:

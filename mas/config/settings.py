@@ -126,6 +126,8 @@ class Settings(Value):
     rules: Path | None = None
     """The one file of the user's corrections. None looks in the working folder and above the data."""
     unconfined_python: bool = False
+    follow_links: bool = True
+    """Whether a symbolic link may lead out of the data's folder."""
     privacy: Literal["full", "schema-only"] = "full"
     encoding: Annotated[str | dict[str, str], AfterValidator(_codecs)] | None = None
     """Of the data's text files: one for all, or one for each pattern of paths. None detects it."""

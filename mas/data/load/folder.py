@@ -31,6 +31,7 @@ def load(
     readable: Callable[[Path], object] = lambda _: False,
     encoding: Encodings = None,
     directions: Directions = NO_DIRECTIONS,
+    follow_links: bool = True,
 ) -> Sources:
     """Load a folder of data, or one file, through the cache. Safe to call from many threads and processes.
 
@@ -42,7 +43,8 @@ def load(
     with ExitStack() as cleanup:
         loader = _Loader(path, Entries(cleanup), readable, encoding, directions)
         for file in loader.files():
-            loader.add(file)
+            if follow_links or loader.admit(file):
+                loader.add(file)
         return loader.sources()
 
 
@@ -86,6 +88,15 @@ class _Loader:
             files.append(file)
             self._check_count(len(files))
         return files
+
+    def admit(self, file: Path) -> bool:
+        """Skips a file that a link takes out of the folder. The notice names the link, and nothing beyond it."""
+        root = self._root.resolve()
+        steps = [step for step in (*reversed(file.parents), file) if step.is_relative_to(self._root)]
+        link = next((step for step in steps if not Path(os.path.realpath(step)).is_relative_to(root)), None)
+        if link:
+            self._skip(self._relative(link), "it is a link that leads out of the folder", "unread")
+        return link is None
 
     def add(self, file: Path) -> None:
         source, chosen = self._relative(file), file == self._path

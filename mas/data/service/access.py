@@ -47,6 +47,7 @@ class Access(NamedTuple):
     added: tuple[Added, ...] = ()
     encoding: Encodings = None
     layouts: tuple[Recipe, ...] = ()
+    follow_links: bool = True
     corrections: tuple[Correction, ...] = ()
 
     @classmethod
@@ -72,6 +73,7 @@ class Access(NamedTuple):
             image_token=os.environ.get(images.token_env) or token,
             encoding=settings.encoding,
             layouts=settings.layouts,
+            follow_links=settings.follow_links,
         )
 
     @property

@@ -305,7 +305,13 @@ def _with_repairs(result: Result, used: Iterable[SavedTable]) -> Result:
 def _sources(access: Access) -> Sources:
     directions = Directions(access.layouts, access.private)
     path = Path(access.context)
-    return load(path, readable=documents.kind_of, encoding=access.encoding, directions=directions)
+    return load(
+        path,
+        readable=documents.kind_of,
+        encoding=access.encoding,
+        directions=directions,
+        follow_links=access.follow_links,
+    )
 
 
 @lru_cache(4096)

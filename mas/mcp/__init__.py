@@ -1,0 +1,1 @@
+"""`mas mcp`: the team as tools for other agents."""

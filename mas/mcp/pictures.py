@@ -1,0 +1,27 @@
+"""The charts that go with a result, as PNG."""
+
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from mas.api import answer_of
+from mas.errors import DataError
+from mas.reports import vega
+from mas.reports.filled import FilledReport
+from mas.reports.outline import Outline
+from mas.traces.trace import Overview
+
+MOST_PICTURES = 4
+
+
+def chart_of(seen: Overview, run: Path) -> list[bytes]:
+    """Only if the question asked for one, since a picture takes much of a client's window."""
+    if seen.chart:
+        with suppress(DataError):
+            return [answer_of(seen, run).chart().png()]
+    return []
+
+
+def charts_of(filled: FilledReport) -> list[bytes]:
+    plots = filter(None, (section.evidence.plot for section in Outline(filled).findings))
+    return [vega.png(vega.specification(plot)) for plot in islice(plots, MOST_PICTURES)]
