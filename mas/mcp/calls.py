@@ -44,7 +44,7 @@ class Calls:
         self._running: set[asyncio.Task[Any]] = set()
 
     async def make(self, context: Context, room: asyncio.Semaphore, work: Callable[[], Awaitable[T]]) -> T:
-        """The work has a task of its own, since the SDK's cancellation would also cut short its cleaning up."""
+        """The work has its own task, since the SDK's cancellation would also cut short its cleaning up."""
         news: asyncio.Queue[str | None] = asyncio.Queue()
 
         async def run() -> T:

@@ -15,10 +15,10 @@ MOST_PICTURES = 4
 
 
 def chart_of(seen: Overview, run: Path) -> list[bytes]:
-    """Only if the question asked for one, since a picture takes much of a client's window."""
-    if seen.chart:
+    """Unless the question asked for one, a list of records gets none."""
+    if seen.answer and (seen.chart or (len(seen.answer.columns) <= 4 and 1 < seen.answer.rows <= 1000)):
         with suppress(DataError):
-            return [answer_of(seen, run).chart().png()]
+            return [answer_of(seen, run).chart()._repr_png_()[0]]
     return []
 
 

@@ -56,7 +56,7 @@ class TeamTools:
         self._opening: asyncio.Task[Conversation] | None = None
         self._threads: dict[str, tuple[Exchange, ...]] = {}
 
-    async def ask(self, question: str, follows: str | None, limit: int) -> Illustrated:
+    async def ask(self, question: str, follows: str | None, limit: int, charts: bool) -> Illustrated:
         if not self._has_model:
             raise ConfigError(_NO_MODEL)
         if follows and follows not in self._threads:
@@ -66,9 +66,9 @@ class TeamTools:
         seen = await (await self._conversation()).put(asked)
         self._threads[seen.task_id] = following(earlier, seen)
         unsaved = r.remarks("method", [_NOT_SAVED] if request_in(question) else [])
-        return await asyncio.to_thread(self._answered, seen, limit, unsaved)
+        return await asyncio.to_thread(self._answered, seen, limit, charts, unsaved)
 
-    async def report(self, goal: str, no_model: bool) -> Illustrated:
+    async def report(self, goal: str, no_model: bool, charts: bool) -> Illustrated:
         if no_model or self._private or not self._has_model:
             run = self._runs / new_run_path().name
             seen = await investigate(
@@ -77,7 +77,7 @@ class TeamTools:
         else:
             asked = Question(text=checked_question(goal) if goal.strip() else OVERVIEW, investigate=True)
             run, seen = self._run, await (await self._conversation()).put(asked)
-        return await asyncio.to_thread(self._reported, seen, run)
+        return await asyncio.to_thread(self._reported, seen, run, charts)
 
     async def close(self) -> None:
         if self._opening:
@@ -91,7 +91,9 @@ class TeamTools:
             self._opening = asyncio.create_task(self._cleanup.enter_async_context(opened))
         return await asyncio.shield(self._opening)
 
-    def _answered(self, seen: Overview, limit: int, remarks: list[dict[str, Any]]) -> Illustrated:
+    def _answered(
+        self, seen: Overview, limit: int, charts: bool, remarks: list[dict[str, Any]]
+    ) -> Illustrated:
         table, summary = seen.answer, seen.final_summary or seen.reason
         caveats = [caveat.model_dump() for caveat in seen.caveats] or r.remarks("method", seen.doubts)
         rows, pictures = r.Rows(), []
@@ -105,9 +107,9 @@ class TeamTools:
             rows = r.rows_of(table, ()) if table else rows
         elif table:
             rows = r.rows_of(table, read_rows(Blobs(self._run).get(table.blob), limit))
-            pictures = chart_of(seen, self._run)
+            pictures = chart_of(seen, self._run) if charts else []
         elif filled := FilledReport.of(seen, self._run, public_location(self._context)):
-            report = self._reported(seen, self._run)
+            report = self._reported(seen, self._run, charts)
             summary = "\n".join([summary, *map(filled.text, filled.report.findings[:_FINDINGS])])
             remarks = [*remarks, *r.remarks("method", [f"The evidence is in {self._page(seen, self._run)}"])]
             pictures = report.pictures
@@ -125,7 +127,7 @@ class TeamTools:
     def _page(self, seen: Overview, run: Path) -> Path:
         return run / seen.task_id / "report.html"
 
-    def _reported(self, seen: Overview, run: Path) -> Illustrated:
+    def _reported(self, seen: Overview, run: Path, charts: bool) -> Illustrated:
         if not (filled := FilledReport.of(seen, run, public_location(self._context))):
             raise DataError(f"there is no report: {WITHHELD if self._private else seen.reason}")
         write_report(filled, page := self._page(seen, run))
@@ -162,7 +164,7 @@ class TeamTools:
             caveats=r.caveats_of([*more, *(caveat.model_dump() for caveat in report.caveats)]),
             **about,
         )
-        return Illustrated(reported, charts_of(filled))
+        return Illustrated(reported, charts_of(filled) if charts else [])
 
 
 def _record(seen: Overview, run: Path) -> dict[str, Any]:

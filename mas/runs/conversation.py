@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -56,13 +57,7 @@ class Conversation:
     @property
     def earlier(self) -> tuple[Exchange, ...]:
         cleared = {task for r in self._team.journal.records if isinstance(r, Cleared) for task in r.forgotten}
-        exchanges = []
-        for seen in self._asked():
-            answer, stop = seen.answer, seen.stop
-            asked_back = stop.text if stop and stop.kind == "ambiguous" else ""
-            if seen.task_id not in cleared and (answer or asked_back or seen.report):
-                exchanges.append(_exchange(seen, asked_back))
-        return tuple(exchanges[-_REMEMBERED:])
+        return reduce(following, (seen for seen in self._asked() if seen.task_id not in cleared), ())
 
     @property
     def last_answer(self) -> Overview | None:
@@ -173,6 +168,14 @@ class Conversation:
                 question, assumptions = seen.resolved_question, _exchange(seen, "").assumptions
         pick = Pick(language=language, code=code, assumptions=assumptions, replaces=before.sql)
         return question, (before.model_copy(update={"pick": pick}),)
+
+
+def following(earlier: tuple[Exchange, ...], seen: Overview) -> tuple[Exchange, ...]:
+    """What the next question is told of, after this one."""
+    asked_back = seen.stop.text if seen.stop and seen.stop.kind == "ambiguous" else ""
+    if not (seen.answer or asked_back or seen.report):
+        return earlier
+    return (*earlier, _exchange(seen, asked_back))[-_REMEMBERED:]
 
 
 def _own_words(asked: list[Overview], typed: set[str]) -> str:

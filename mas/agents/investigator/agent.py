@@ -133,5 +133,8 @@ class _Investigation:
             yield f"Left unanswered: {clip(failure.asked, 200)} ({clip(failure.cause, 200).rstrip('.')}.)"
         if not uses_model(self._policy) and any(finding.kind == "rule" for finding in self._brief.findings):
             yield "Code counts every row as it stands. It does not apply the data's definitions and rules."
+        for rule in () if uses_model(self._policy) else self._brief.corrections:
+            if rule.kind == "rule":
+                yield rule.warning or f"Code alone cannot apply your {rule.cited}."
         if self._policy.private and not self._policy.model.absent:
             yield "The model may see no value, so code alone made this report."

@@ -90,7 +90,7 @@ class _Loader:
         return files
 
     def admit(self, file: Path) -> bool:
-        """Skips a file that a link takes out of the folder. The notice names the link, and nothing beyond it."""
+        """Skips a file that a link takes out of the folder. The notice names only the link."""
         root = self._root.resolve()
         steps = [step for step in (*reversed(file.parents), file) if step.is_relative_to(self._root)]
         link = next((step for step in steps if not Path(os.path.realpath(step)).is_relative_to(root)), None)
