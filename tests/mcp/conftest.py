@@ -17,7 +17,7 @@ def shop(tmp_path, monkeypatch):
     (folder / "orders.csv").write_text(ORDERS)
     draw = random.Random(1)
     sales = [
-        f"2024-{month:02}-{day:02},{region},{draw.randint(95, 105) // (1 + (region == 'north' and month > 3))}"
+        f"2024-{month:02}-{day:02},{region},{draw.randint(95, 105) - 50 * (region == 'north' and month > 3)}"
         for month in range(1, 7)
         for day in range(1, 29, 2)
         for region in ("north", "south", "west")

@@ -114,13 +114,15 @@ async def test_a_client_follows_up_and_gets_the_users_rules_but_cannot_write_one
 
 
 async def test_calls_share_one_budget(connect):
+    answers, limit = [], 8000
     with serving(Scripted(TEAM)) as url:
-        async with connect(url) as client:
-            cost = (await call(client, "ask", question=QUESTION))["usage"]
-        limit = int((cost["prompt_tokens"] + cost["completion_tokens"]) * 1.7)
         async with connect(url, limits={"run_tokens": limit}) as client:
-            assert (await call(client, "ask", question=QUESTION))["query"] == RIGHT
-            assert "the run's limit" in await refusal(client, "ask", question="And the revenue again?")
+            while len(answers) < 12 and all(answer["rows"] for answer in answers):
+                result = await client.call_tool("ask", {"question": f"The revenue, take {len(answers)}?"})
+                answers.append(result.structured_content)
+    assert (answers[0]["query"], result.is_error) == (RIGHT, True)
+    assert "the run's limit" in answers[-1]["summary"]
+    assert sum(answer["usage"]["prompt_tokens"] for answer in answers) <= limit
 
 
 async def test_a_cancelled_question_is_suspended_and_the_next_is_answered(connect):

@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+import mas
 from mas.cli import main
 from mas.config.settings import load_settings
 from mas.errors import ConfigError
@@ -85,3 +86,27 @@ def test_inspect_and_sql_take_the_url_and_the_identity(inspection_url):
     assert "row-level security" in invoke(*count, "--role", "postgres").stderr
     tables = json.loads(invoke("inspect", inspection_url, "--json").stdout)["tables"]
     assert {table["name"]: table["rows"] for table in tables}["images"] == 2
+
+
+def test_a_rule_stays_with_the_identity_that_saved_it(inspection_url, shop_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAS_JWT_SECRET", SECRET)
+    file = tmp_path / "rules.toml"
+    north, harbour = (
+        {"config": EXAMPLE / "mas.toml", "rules": file, "jwt": token(tenant)}
+        for tenant in ("northgas", "harbour")
+    )
+    rule = mas.remember(inspection_url, "Leave out the site Birch Valley.", **north)
+    assert mas.remember(inspection_url.replace("postgresql:", "postgres:"), **north) == [rule]
+    assert mas.remember(inspection_url, **harbour) == mas.remember(shop_url, rules=file) == []
+    with pytest.raises(mas.DataError, match="no rule"):
+        mas.forget(inspection_url, rule.id, **harbour)
+    assert "northgas" not in file.read_text()
+
+
+async def test_the_team_is_shown_only_the_askers_rules(ask, inspection_url, tmp_path):
+    file = tmp_path / "rules.toml"
+    mas.remember(inspection_url, "Sites are listed by canary.", rules=file, jwt=token("northgas"))
+    for tenant in ("northgas", "harbour"):
+        ran = await ask(tenant, model := Scripted(TEAM, executor=SITES), rules=file, effort="low")
+        seen = ["by canary" in text for text in (model.seen_by("executor"), json.dumps(ran.records))]
+        assert seen == [tenant == "northgas"] * 2
