@@ -1,13 +1,11 @@
 """What the critics share."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal
 
 from mas.agents.base import Policy, Turn
 from mas.agents.executor.output_guards import guarded
-from mas.agents.prompting.sections import one_line
 from mas.agents.prompting.structured_reply import Reply, opinion_of
 from mas.messages import payloads as p
 from mas.messages.base import Role
@@ -15,7 +13,6 @@ from mas.messages.caveats import Caveat
 from mas.messages.data import Result
 from mas.messages.verdicts import Candidate, Objection, Scrutiny
 from mas.tools.effects import ToolFailure
-from mas.words import clip
 
 STANDARD = """Object only to a fault that changes the answer, and only with evidence: quote the words of the \
 question, a finding or the work that show it. Style, column names and harmless choices are no faults. Most \
@@ -108,12 +105,6 @@ def reading_caveat(by: Role, condition: str, result: Result | None, work: p.Subm
     if rival.says_the_same(Candidate.of(work.result)):
         return None
     return Caveat.measured("reading", by, condition, rival)
-
-
-def condition_of(reading: str) -> str:
-    """A model's words for a reading, made to follow a figure."""
-    words = re.sub(r"(?i)^if\s+", "", one_line(reading.strip().rstrip(".")))
-    return f"if {clip(words, 200)}"
 
 
 def rival_objection(caveat: Caveat, evidence: str = "") -> Objection:

@@ -2,7 +2,7 @@
 
 from mas.agents import critique
 from mas.agents.base import Agent, Turn
-from mas.agents.prompting.sections import Section, bullets, show_result
+from mas.agents.prompting.sections import Section, bullets, condition_of, show_result
 from mas.agents.prompting.structured_reply import Reply, ask
 from mas.agents.prompting.submission import submission_sections
 from mas.memory.working import Slot
@@ -36,7 +36,7 @@ class HypothesisAnalyst(Agent):
         work = turn.message.payload
         if not isinstance(work, p.Submission):
             self.unexpected(turn)
-        stated = {critique.condition_of(rival.reading): rival.sql for rival in work.readings}
+        stated = {condition_of(rival.reading): rival.sql for rival in work.readings}
         caveats = await critique.reading_caveats(turn, "executor", stated, work)
         objections = list(map(critique.rival_objection, caveats))
         tested, identity = turn.memory.get(TESTED) or {}, Candidate.of(work.result).identity
@@ -81,7 +81,7 @@ class HypothesisAnalyst(Agent):
             reply and reply.reading.strip() and (other := await critique.run_rival(turn, reply.sql, work))
         ):
             return None
-        condition = critique.condition_of(reply.reading)
+        condition = condition_of(reply.reading)
         caveat = critique.reading_caveat(self.role, condition, other, work)
         if caveat is None:
             return None

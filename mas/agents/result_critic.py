@@ -3,7 +3,7 @@
 from mas.agents import critique, findings_critique
 from mas.agents.base import Agent, Turn
 from mas.agents.critique import STANDARD, Critique, objections_of, review, unreviewed
-from mas.agents.prompting.sections import Section, bullets, conventions, show_result
+from mas.agents.prompting.sections import Section, bullets, condition_of, conventions, show_result
 from mas.agents.prompting.structured_reply import Reply, ask
 from mas.agents.prompting.submission import submission_sections
 from mas.agents.small_model.omissions import omissions
@@ -68,9 +68,7 @@ class ResultCritic(Agent):
         reply = await self._consult(turn, work)
         if reply is None:
             return review(self.policy, [*self._by_code(work), unreviewed(self.policy, "result")])
-        queries = {
-            critique.condition_of(r.reading): r.sql for r in reply.readings[:_MOST] if r.reading.strip()
-        }
+        queries = {condition_of(r.reading): r.sql for r in reply.readings[:_MOST] if r.reading.strip()}
         caveats = await critique.reading_caveats(turn, self.role, queries, work)
         readings = list(map(critique.rival_objection, caveats))
         own = await critique.run_rival(turn, reply.check_sql, work)

@@ -3,12 +3,11 @@
 from contextlib import suppress
 
 from mas.agents.base import Agent, Turn
-from mas.agents.critique import condition_of
 from mas.agents.executor import prompt
 from mas.agents.executor.attempt import Attempt, Refused
 from mas.agents.executor.tools import TOOLS, GaveUp, Outcome, Reading, Submit, Submitted
 from mas.agents.executor.work import Code, Work
-from mas.agents.prompting.sections import bullets, show_objections, show_result
+from mas.agents.prompting.sections import bullets, condition_of, show_objections, show_result
 from mas.agents.prompting.structured_reply import opinion_of
 from mas.agents.prompting.tool_calls import choose
 from mas.agents.small_model import solver

@@ -1,5 +1,6 @@
 """Building prompts that fit the window, in which data stays data."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -81,6 +82,12 @@ def one_line(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def condition_of(reading: str) -> str:
+    """A model's words for a reading, made to follow a figure."""
+    words = re.sub(r"(?i)^if\s+", "", one_line(reading.strip().rstrip(".")))
+    return f"if {clip(words, 200)}"
 
 
 def literal(value: str | None, kind: str = "VARCHAR") -> str:
