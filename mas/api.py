@@ -18,6 +18,7 @@ from mas.memory.corrections.scope import Scope
 from mas.messages.charts import Chart
 from mas.reports.filled import FilledReport
 from mas.reports.table import Picture, Table, not_mathematics
+from mas.reports.units import declared_units
 from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
@@ -98,6 +99,7 @@ class Answer:
     """Model calls, tokens and `cost` in dollars, which is None if a price is unknown."""
     report: Investigation | None = field(default=None, repr=False)
     """In place of a table, if the question was an open one."""
+    _task: str = field(default="", repr=False, compare=False)
     _chart: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -110,16 +112,17 @@ class Answer:
         return self._released.chart(**fields)
 
     def save(self, path: PathLike) -> None:
-        """Write the whole result as .csv, .parquet or .xlsx, or its chart as .png or .svg."""
-        self._released.save(path)
+        """Write the whole result as .csv, .parquet or .xlsx, its chart as .png or .svg, or a report."""
+        (self.report or self._released).save(path)
 
     @cached_property
     def _released(self) -> Table:
         if not (table := self._table):
             raise DataError(f"there is no table to save or draw. {self.summary}")
         chart = Chart.model_validate(self._chart, extra="ignore") if self._chart else None
-        content = RunFolder(self.run).blobs.get(table.blob)
-        return Table(tuple(table.columns), tuple(table.types), table.rows, content, chart)
+        folder = RunFolder(self.run)
+        content, units = folder.blobs.get(table.blob), declared_units(folder.history(self._task))
+        return Table(tuple(table.columns), tuple(table.types), table.rows, content, chart, table.code, units)
 
     def _repr_html_(self) -> str:
         if self.report:
@@ -188,6 +191,7 @@ def answer_of(seen: Overview, run: Path, data: str = "") -> Answer:
         doubts=tuple(seen.doubts),
         run=run.absolute(),
         _table=table,
+        _task=seen.task_id,
         _chart=seen.chart,
         caveats=[caveat.model_dump() for caveat in seen.caveats],
         usage=seen.usage.model_dump(),
@@ -312,12 +316,12 @@ def query(
 
     effect = RunSql(sql=code, keep=True) if language == "sql" else RunPython(code=code, keep=True)
     with (
-        _located(data) as location,
+        _located(data) as (location, _),
         closing(TaskData(Access.under(_settings(options), "", str(locate(location))))) as opened,
     ):
         result, content = opened.perform(effect)
     assert content is not None
-    return Table(result.columns, result.types, result.rows, content)
+    return Table(result.columns, result.types, result.rows, content, _code=result.code)
 
 
 def open_run(path: PathLike) -> Run:

@@ -16,7 +16,7 @@ from mas.cli.options import ROLE, settings_from, team_options
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Save the whole table as .csv, .parquet or .xlsx, or its chart as .png or .svg.",
+    help="Save the table (.csv, .parquet, .xlsx), its chart (.png, .svg) or a report (.html, .md, .ipynb).",
 )
 @click.option(
     "--session", metavar="NAME", help="Keep the conversation in runs/NAME, and carry on from there."

@@ -12,16 +12,18 @@ import click
 from mas.api import answer_of
 from mas.cli.answers import caveat_lines, code_lines, result_lines, status_line, wrapped
 from mas.cli.remember import listing
+from mas.cli.report_text import report_lines
 from mas.cli.stopping import Stopped, run_until_stopped
 from mas.cli.terminal import plain
 from mas.errors import DataError, MasError
 from mas.journal.file import Blobs
 from mas.journal.records import Json
 from mas.journal.rows import read_rows
-from mas.reports.export import PICTURES, check_destination
+from mas.reports.export import FORMATS, PICTURES, check_destination
 from mas.reports.filled import FilledReport
+from mas.reports.writing import REPORT_SUFFIXES
 from mas.runs.conversation import Conversation
-from mas.runs.tasks import check_not_input
+from mas.runs.tasks import check_not_input, public_location
 from mas.traces.trace import Overview
 
 _SHOWN = 50
@@ -29,7 +31,8 @@ _JSON_ROWS = 1000
 _HELP = """/filters        show the active filters
 /clear          drop them, and start a new subject
 /use N          answer the last question by its alternative [N]
-/save FILE      write the last answer's table as .csv, .parquet or .xlsx, or its chart as .png or .svg
+/save FILE      write the last table (.csv, .parquet, .xlsx), its chart (.png, .svg),
+                or the last report (.html, .md, .xlsx, .ipynb)
 /remember TEXT  save a rule for every later question about this data; without TEXT, list them
 /good           keep the last question with its query, as a verified example
 /forget ID      remove a rule or an example, by its id or its words
@@ -69,7 +72,7 @@ class Chat:
             _tell(heard.notice)
         seen = run_until_stopped(conversation.ask(heard.question, typed=heard.typed), self._runner)
         click.echo(json.dumps(self._document(seen)) if self._as_json else "\n".join(self._lines(seen)))
-        if seen.answer:
+        if seen.answer or seen.report:
             self._last = seen
             if self._out:
                 self._save(self._out)
@@ -79,7 +82,7 @@ class Chat:
         return bool(seen.answer or seen.report) or seen.status == "approved"  # an explanation has no table
 
     def converse(self, conversation: Conversation) -> bool:
-        self._last = conversation.last_answer
+        self._last = conversation.last_released
         at_terminal = sys.stdin.isatty()
         if at_terminal:
             with suppress(ImportError):
@@ -140,24 +143,27 @@ class Chat:
         return self._run / seen.task_id / "chart.png"
 
     def _check(self, file: Path) -> None:
-        check_destination(file)
+        check_destination(file, list(dict.fromkeys([*FORMATS, *REPORT_SUFFIXES])))
         check_not_input(file, self._data)
 
     def _save(self, file: Path) -> None:
-        if not (self._last and self._last.answer):
+        if not (last := self._last):
             raise DataError("there is no answer to save yet")
         if file != self._out:
             self._check(file)
-        answer_of(self._last, self._run).save(file)
-        saved = "the chart" if file.suffix.lower() in PICTURES else f"{self._last.answer.rows:,} row(s)"
-        _tell(f"Saved {saved} to {file}")
+        suffixes, what = (FORMATS, "a table") if last.answer else (REPORT_SUFFIXES, "a report")
+        if file.suffix.lower() not in suffixes:
+            raise DataError(
+                f"{file} was not written: the answer is {what}, which is saved as {', '.join(suffixes)}"
+            )
+        answer_of(last, self._run, public_location(self._data)).save(file)
+        saved = f"{last.answer.rows:,} row(s)" if last.answer else "the report"
+        _tell(f"Saved {'the chart' if file.suffix.lower() in PICTURES else saved} to {file}")
 
     def _lines(self, seen: Overview) -> list[str]:
         if seen.stop:
             return [plain(seen.final_summary or seen.stop.text, lines=seen.stop.kind == "explanation")]
         if filled := FilledReport.of(seen, self._run):
-            from mas.cli.report_text import report_lines
-
             return [*report_lines(filled), "", status_line(seen)]
         understood = seen.resolved_question
         lines = []

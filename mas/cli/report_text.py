@@ -77,7 +77,7 @@ def _glance(evidence: Evidence) -> Iterator[str]:
     plot = evidence.plot
     if (
         plot
-        and plot.chart.form == "bar"
+        and plot.chart.form in ("bar", "waterfall")
         and len(plot.series) == 1
         and (plot.axis == "names" or len(plot.points) <= _ROWS)
     ):
@@ -118,16 +118,16 @@ def _bars(plot: Plot) -> Iterator[str]:
 
 
 def _sparklines(plot: Plot) -> Iterator[str]:
-    """Each has its own scale, whose ends are given."""
+    """They share one scale."""
     room = min(max(map(cell_len, plot.series)), 20)
+    values = [point.y for point in plot.points if point.y is not None] or [0]
+    floor, span = min(values), max(values) - min(values) or 1
     for name in plot.series:
-        found = {
-            point.label: point.y for point in plot.points if point.series == name and point.y is not None
-        }
+        found = {p.label: p.y for p in plot.points if p.series == name and p.y is not None}
         if not found:
             continue
         low, high = min(found.values()), max(found.values())
-        levels = {label: _LEVELS[round((y - low) / (high - low or 1) * 7)] for label, y in found.items()}
+        levels = {label: _LEVELS[round((y - floor) / span * 7)] for label, y in found.items()}
         line = click.style("".join(levels.get(label, " ") for label in plot.labels), fg="cyan")
         ends = f"low {amount(low, plot.chart.y_unit)}, high {amount(high, plot.chart.y_unit)}"
         lead = f"{_fitted(plain(name), room)}  " if name else ""

@@ -7,27 +7,27 @@ from typing import Literal
 
 from mas.messages.base import Cells, Value
 from mas.messages.data import Row
+from mas.messages.figures import is_numeric
 from mas.words import clip
 
-Form = Literal["bar", "stacked_bar", "line", "area", "scatter", "histogram", "pie"]
+Form = Literal["bar", "stacked_bar", "line", "area", "scatter", "histogram", "pie", "waterfall"]
 Scale = Literal["time", "number", "category"]
 
 FRACTION = "fraction"
 """The unit of a share that is stored as 0.15 and shown as 15%."""
 MAX_SERIES = 8
 
-_NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|FLOAT$|DOUBLE$|DECIMAL")
 _PERIOD = re.compile(r"[12]\d{3}(-\d\d(-\d\d([ T][\d:.+Z-]+)?)?|[- ]?[QWH]\d\d?)?")
 _CALENDAR = {"year", "yr", "quarter", "month", "week", "day", "hour", "weekday", "dow"}
 _IDENTIFIERS = {"id", "key", "code", "zip", "rank", "no"}
-_SHARES = {"share", "rate", "fraction", "proportion"}
+_SHARES = {"share", "fraction", "proportion"}
 _PERCENTS = {"pct", "percent", "percentage"}
 _CURRENCIES = {"usd": "$", "eur": "€", "gbp": "£"}
 # A plot of land, a film's plot and a place in the charts are none of these.
 _REQUEST = re.compile(
     r"""(^|[.?!,;:]\s*|\b(and|then|now|please|you|also|just)\s+)(re)?(plot|chart|graph)\s+
         (?!(ids?|numbers?|sizes?|areas?|positions?|summar\w+|names?)\b)
-    | \b(bar|column|line|area|pie|scatter|stacked)[ -]?(chart|graph|plot)\b
+    | \b(bar|column|line|area|pie|scatter|stacked|waterfall)[ -]?(chart|graph|plot)\b
     | \b(as|in|into|on|with|draw|make|create|show|give|want|save)(\s+me)?
         \s+an?\s+(\w+\s+)?(chart|graph|png|svg)\b
     | \b(as|draw|make|create|show|give|want)(\s+me)?\s+a\s+plot\b | ^an?\s+(chart|graph|plot)\s+of\b
@@ -40,6 +40,7 @@ _FORM_WORDS: dict[str, Form] = {
     r"\b(bar|column) ?(chart|graph|plot)|\bas (bars|columns)\b": "bar",
     r"\bline (chart|graph|plot)|\bas (a line|lines)\b": "line",
     r"\barea (chart|graph|plot)": "area",
+    r"\bwaterfall": "waterfall",
     r"\bscatter": "scatter",
     r"\bhistogram": "histogram",
     r"\bpie (chart|graph)|\bas a pie\b": "pie",
@@ -72,10 +73,6 @@ def form_named(question: str) -> Form | None:
     return next((form for words, form in _FORM_WORDS.items() if re.search(words, question.lower())), None)
 
 
-def is_number(kind: str) -> bool:
-    return bool(_NUMBER.match(kind))
-
-
 def number(cell: str | None) -> float | None:
     """None for what cannot be drawn."""
     try:
@@ -99,7 +96,7 @@ def heading(column: str) -> str:
 def scale_of(column: str, kind: str, cells: Sequence[str | None]) -> Scale:
     present = [cell for cell in cells if cell is not None]
     words = _words(column)
-    if is_number(kind):
+    if is_numeric(kind):
         whole = all(re.fullmatch(r"\d{1,4}(\.0)?", cell) for cell in present)
         # `delivery_hour` is a time, but `orders_per_hour` is an amount.
         if whole and words and words[-1] in _CALENDAR and not {"per", "this", "last"} & set(words):
@@ -117,22 +114,24 @@ def choose_chart(
     y: Sequence[str] = (),
     form: Form | None = None,
     units: Mapping[str, str] | None = None,
+    code: str = "",
 ) -> Chart | None:
     """A fitting chart, or None where none would help. A hint that does not fit the result is ignored.
 
     `units` are by column. Without one, a unit is taken from the column's name if that states it.
+    `code` is what gave the result.
     """
     if not rows or len(set(columns)) < len(columns):
         return None
     cells = {name: [row[n] for row in rows] for n, name in enumerate(columns)}
     scales = {name: scale_of(name, kind, cells[name]) for name, kind in zip(columns, types, strict=True)}
-    numeric = [name for name, kind in zip(columns, types, strict=True) if is_number(kind)]
+    numeric = [name for name, kind in zip(columns, types, strict=True) if is_numeric(kind)]
     amounts = [name for name in y if name in numeric and name != x]
     candidates = amounts or [name for name in numeric if scales[name] == "number" and name != x]
     labels = [name for name in columns if scales[name] != "number" and name not in candidates]
     # A label that never varies says nothing, and time runs along the axis.
     labels.sort(key=lambda name: (len(set(cells[name])) == 1, scales[name] != "time", name in numeric))
-    unit = {name: (units or {}).get(name) or stated_unit(name, cells[name]) for name in numeric}
+    unit = {name: (units or {}).get(name) or stated_unit(name, cells[name], code) for name in numeric}
 
     drafts: list[Chart] = []
     for across in [x] if x is not None and x in columns else labels or candidates[:1]:
@@ -140,6 +139,8 @@ def choose_chart(
             drawn = amounts or _comparable(others, cells, unit)
             for series in [None, *(name for name in labels if name != across)]:
                 forms = _forms(scales[across], cells[across], series is not None)
+                if {"contribution", "change", "delta", "impact"} & set(_words(drawn[0])):
+                    forms = ["waterfall", *forms]
                 shown = tuple(drawn[:1] if series else drawn)
                 drafts += [Chart(form=each, x=across, y=shown, series=series) for each in forms]
     if len(candidates) > 1:
@@ -168,7 +169,7 @@ def chart_faults(
     cells = {name: [row[columns.index(name)] for row in rows] for name in named}
     measured = [*chart.y, *([chart.x] if chart.form in ("scatter", "histogram") else [])]
     for name in measured:
-        if not is_number(types[columns.index(name)]) or all(number(cell) is None for cell in cells[name]):
+        if not is_numeric(types[columns.index(name)]) or all(number(cell) is None for cell in cells[name]):
             return [f"{name!r} holds no numbers."]
     groups = [None] * len(rows) if chart.series is None else cells[chart.series]
     values = [value for name in chart.y for cell in cells[name] if (value := number(cell)) is not None]
@@ -188,6 +189,13 @@ def chart_faults(
         and not in_calendar_order(cells[chart.x]),
         f"A pie shows one amount in at most {MAX_SERIES} parts.": chart.form == "pie"
         and (several or len(rows) > MAX_SERIES),
+        "A waterfall needs a first row that is the sum of the others.": chart.form == "waterfall"
+        and (
+            several
+            or not 3 <= len(values) == len(rows) <= 20
+            or across != "category"
+            or not math.isclose(values[0], sum(values[1:]), rel_tol=1e-4, abs_tol=1e-12)
+        ),
         "Parts of a whole cannot be negative.": chart.form in ("pie", "area", "stacked_bar")
         and (min(values, default=0) < 0 or not any(values)),
         f"A stack has at most {MAX_SERIES} parts.": chart.form in ("area", "stacked_bar")
@@ -248,13 +256,16 @@ def _comparable(
     ][:4]
 
 
-def stated_unit(column: str, cells: Sequence[str | None]) -> str:
+def stated_unit(column: str, cells: Sequence[str | None], code: str) -> str:
     """The unit that a column's name gives away, if any."""
-    words = set(_words(column))
+    named = _words(column)
+    words = set(named)
     if words & _PERCENTS or "%" in column:
         return "%"
-    if words & _SHARES and all(abs(number(cell) or 0) <= 1 for cell in cells):
-        return "" if words & {"exchange", "fx", "hourly"} else FRACTION
+    if (words & _SHARES or named[-1:] == ["rate"]) and all(abs(number(cell) or 0) <= 1 for cell in cells):
+        # Where the code multiplies by a hundred, 0.8 may well be 0.8%.
+        scaled = re.search(r"\*\s*100(\.0*)?\b|\b100(\.0*)?\s*\*", code)
+        return "" if scaled or words & {"exchange", "fx", "hourly", "interest", "price", "per"} else FRACTION
     return next((sign for word, sign in _CURRENCIES.items() if word in words), "")
 
 

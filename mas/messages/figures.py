@@ -64,7 +64,7 @@ def resolve(
             and text[-1:].isdigit()
         ):
             pieces[-1] = prose[start : end_of_words - 1]
-            text = _money(before, abs(Decimal(cell or 0)) if style == "abs" else Decimal(cell or 0), places)
+            text = money(before, abs(Decimal(cell or 0)) if style == "abs" else Decimal(cell or 0), places)
         pieces.append(Figure(text, row, column))
     return [piece for piece in (*pieces, prose[end:]) if piece]
 
@@ -121,7 +121,7 @@ def unbacked_words(words: str, backing: Iterable[str]) -> list[str]:
     ]
 
 
-def _money(sign: str, amount: Decimal, places: int) -> str:
+def money(sign: str, amount: Decimal, places: int) -> str:
     """Whole units from a hundred on, unless someone has rounded it to cents already."""
     size = abs(amount)
     cents = size % 1 and (size < 100 or (places and size == round(size, 2)))

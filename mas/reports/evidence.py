@@ -1,22 +1,14 @@
 """A result as a report shows it: which rows, how each cell reads, and its chart."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import floor, log10
 
-from mas.messages.charts import (
-    FRACTION,
-    Chart,
-    chart_faults,
-    heading,
-    is_number,
-    number,
-    scale_of,
-    stated_unit,
-)
+from mas.messages.charts import FRACTION, Chart, chart_faults, heading, number, scale_of, stated_unit
 from mas.messages.data import Row
-from mas.messages.figures import Figure, shown
+from mas.messages.figures import Figure, is_numeric, shown
 from mas.messages.verdicts import Candidate
 from mas.reports.plot import Plot, plot_of
 
@@ -58,14 +50,15 @@ class Evidence:
         found = {}
         for n, (name, kind) in enumerate(zip(self.result.columns, self.result.types, strict=True)):
             cells = [row[n] for row in self.rows]
-            if is_number(kind) and scale_of(name, kind, cells) == "number":
+            if is_numeric(kind) and scale_of(name, kind, cells) == "number":
                 percent = (
                     any(figure.column == n and figure.text.endswith("%") for figure in self.figures)
                     or bool(self.chart and self.chart.y_unit == FRACTION and name in self.chart.y)
-                    or stated_unit(name, cells) == FRACTION
+                    or stated_unit(name, cells, self.result.code) == FRACTION
                 )
                 values = [value * (100 if percent else 1) for cell in cells if (value := number(cell))]
-                found[n] = _places(values, 3 if percent else 4), percent
+                cited = (re.search(r"\.(\d+)", figure.text) for figure in self.figures if figure.column == n)
+                found[n] = max([_places(values), *(len(each[1]) for each in cited if each)]), percent
         return found
 
     def cell(self, row: int, column: int) -> str:
@@ -74,7 +67,7 @@ class Evidence:
         if cell is None:
             return ""
         if column not in self.amounts or (value := number(cell)) is None:
-            return cell if is_number(kind) else shown(cell, kind)
+            return cell if is_numeric(kind) else shown(cell, kind)
         places, percent = self.amounts[column]
         if "INT" in kind and not percent:
             return f"{int(cell):,}"
@@ -103,6 +96,7 @@ class Evidence:
             and any(_falls(self.rows, columns.index(y)) for y in chart.y)
         ):
             named = ()  # colour tells a fall from a rise
+        named = () if chart.form == "waterfall" else named
         highlight = tuple(value for value in dict.fromkeys(named) if value is not None and value in values)
         percent = chart.y and all(self.amounts.get(columns.index(y), (0, False))[1] for y in chart.y)
         settled = {
@@ -116,9 +110,10 @@ def _falls(rows: Iterable[Row], column: int) -> bool:
     return any((number(row[column]) or 0) < 0 for row in rows)
 
 
-def _places(values: list[float], digits: int) -> int:
-    """Enough for so many digits of the largest, and no more than any value needs."""
+def _places(values: list[float]) -> int:
+    """Enough for three digits of the middle value, and no more than any value needs."""
     if not values:
         return 0
-    most = min(12, max(0, digits - 1 - floor(log10(max(map(abs, values))))))
+    sizes = sorted(floor(log10(abs(value))) for value in values)
+    most = min(12, max(0, 2 - sizes[len(sizes) // 2], min(1, 3 - sizes[-1])))
     return next(n for n in range(most + 1) if all(round(v, n) == round(v, most) for v in values))

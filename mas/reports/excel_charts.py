@@ -20,7 +20,7 @@ def add_chart(book: Any, sheet: Any, row: int, plot: Plot) -> int:
         data.write_string(top, column, printable(text))
     last = _write_points(data, top + 1, plot)
 
-    lying = plot.axis == "names" and "bar" in form
+    lying = plot.axis == "names" and form != "pie"
     kind = "bar" if lying else "column" if "bar" in form or form == "histogram" else form
     chart = book.add_chart(
         {"type": kind} | ({"subtype": "stacked"} if form in ("stacked_bar", "area") else {})
@@ -76,7 +76,7 @@ def _look(plot: Plot, colour: str) -> dict[str, Any]:
             return {"marker": {"type": "circle", "size": 4, **solid}}
         case "pie":
             return {"points": [{"fill": {"color": each}} for each in vega.COLOURS[: len(plot.points)]]}
-        case "bar" if len(plot.series) == 1:
+        case "bar" | "waterfall" if len(plot.series) == 1:
             points = [{"fill": {"color": vega.point_colour(plot, point)}} for point in plot.points]
             return solid | {"gap": 40, "points": points}
         case form:

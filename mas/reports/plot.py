@@ -6,21 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 from math import floor, log10
 from typing import Literal, NamedTuple
 
-from mas.messages.charts import (
-    FRACTION,
-    MAX_SERIES,
-    Chart,
-    Scale,
-    heading,
-    is_number,
-    number,
-    scale_of,
-)
+from mas.messages.charts import FRACTION, MAX_SERIES, Chart, Scale, heading, number, scale_of
 from mas.messages.data import Row
-from mas.messages.figures import shown
+from mas.messages.figures import is_numeric, money, shown
 
 CURRENCIES = ("$", "€", "£", "¥", "₹")
 MISSING = "(missing)"
@@ -64,9 +56,9 @@ def printable(text: str) -> str:
 
 def amount(value: float, unit: str) -> str:
     """As the prose of a report would show it. A unit that is a word belongs in the title of the axis."""
-    text = shown(repr(abs(value)), "DOUBLE", "%" if unit == FRACTION else "")
-    sign = "-" if value < 0 else ""
-    return f"{sign}{unit if unit in CURRENCIES else ''}{text}{'%' if unit == '%' else ''}"
+    if unit in CURRENCIES:
+        return money(unit, Decimal(repr(value)), 0)
+    return shown(repr(value), "DOUBLE", "%" if unit == FRACTION else "") + ("%" if unit == "%" else "")
 
 
 def axis_title(title: str, unit: str) -> str:
@@ -87,11 +79,11 @@ def plot_of(
     scale = "number" if chart.form == "scatter" else scale_of(chart.x, kind, cells)
     labels = _labels(cells, kind, scale)
     continuous = chart.form in ("line", "area", "scatter") and scale != "category"
-    places = {cell: number(cell) if is_number(kind) else _moment(cell) for cell in set(cells)}
+    places = {cell: number(cell) if is_numeric(kind) else _moment(cell) for cell in set(cells)}
     continuous = continuous and any(at is not None for at in places.values())
-    continuous = continuous and (is_number(kind) or all(places[c] is not None for c in cells if c))
+    continuous = continuous and (is_numeric(kind) or all(places[c] is not None for c in cells if c))
     if scale != "category":
-        by_text = not is_number(kind) and not continuous
+        by_text = not is_numeric(kind) and not continuous
         rows = sorted(rows, key=lambda row: _order(row[place[chart.x]], places, by_text=by_text))
     groups = (
         {} if chart.series is None else _labels([row[place[chart.series]] for row in rows], "", "category")
@@ -115,7 +107,7 @@ def plot_of(
         points = _fewer_bars(points, _MOST_BARS[scale if "bar" in chart.form else "time"], notes)
         named = scale == "category" and chart.form not in ("line", "area")
         return Plot(chart, "names" if named else "steps", tuple(points), tuple(notes))
-    return Plot(chart, "numbers" if is_number(kind) else "dates", tuple(points), tuple(notes))
+    return Plot(chart, "numbers" if is_numeric(kind) else "dates", tuple(points), tuple(notes))
 
 
 def _order(cell: str | None, places: dict[str | None, float | None], *, by_text: bool) -> tuple[float, str]:
@@ -139,7 +131,7 @@ def _labels(cells: Sequence[str | None], kind: str, scale: Scale) -> dict[str | 
     """Cells that differ get labels that differ. Dates lose the parts that say nothing."""
     present = list(dict.fromkeys(cell for cell in cells if cell is not None))
     texts = [shown(cell, kind) if scale == "number" else printable(cell) for cell in present]
-    if scale == "time" and not is_number(kind):
+    if scale == "time" and not is_numeric(kind):
         for idle in (r" 00:00:00(\+00)?$", r"(?<=^\d{4}-\d\d)-01$", r"(?<=^\d{4})-01$"):
             if all(re.search(idle, text) for text in texts):
                 texts = [re.sub(idle, "", text) for text in texts]

@@ -3,7 +3,7 @@
 import base64
 import html
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from mas.messages.data import Row
 from mas.reports import vega
 from mas.reports.export import PICTURES, check_destination, save_table, typed_table, write_file
 from mas.reports.plot import Plot, plot_of, printable
+from mas.reports.units import units_of
 
 if TYPE_CHECKING:
     import pandas
@@ -56,6 +57,9 @@ class Table:
     """As CSV."""
     _chart: Chart | None = field(default=None, repr=False)
     """The one that was journaled with it."""
+    _code: str = field(default="", repr=False)
+    _units: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    """Those that the source columns declare, by lower-case name."""
 
     @classmethod
     def of(cls, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row]) -> "Table":
@@ -89,13 +93,19 @@ class Table:
             raise ConfigError(f"a chart's {first['loc'][0]}: {first['msg']}") from None
         base = self._chart
         if hints or not base or chart_faults(base, self.columns, self.types, rows):
-            base = choose_chart(self.columns, self.types, rows, **(hints or {"form": base and base.form}))
+            hints = hints or {"form": base and base.form}
+            base = choose_chart(self.columns, self.types, rows, code=self._code, **hints)
         if not base and not {"form", "x"} <= fields.keys():
             raise DataError(
                 f"no chart fits {self.rows:,} row(s) of {', '.join(self.columns)}: "
                 "it takes amounts to compare, with one row for each label or time"
             )
         chart = Chart.model_validate((base.model_dump() if base else {}) | fields)
+        if self._units:
+            units = units_of(self._code, self._units)
+            shared = {units.get(name, "") for name in chart.y}
+            declared = {"x_unit": units.get(chart.x), "y_unit": shared.pop() if len(shared) == 1 else None}
+            chart = chart.model_copy(update={k: v for k, v in declared.items() if v and k not in fields})
         if faults := chart_faults(chart, self.columns, self.types, rows):
             raise DataError(f"that chart does not fit the table. {' '.join(faults)}")
         return Picture(plot_of(chart, self.columns, self.types, rows, self.rows))

@@ -4,6 +4,8 @@ The fields of the data have fixed names, and no text of the user's enters an exp
 """
 
 import textwrap
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from mas.messages.charts import FRACTION
@@ -15,7 +17,8 @@ WIDTH = 720
 COLOURS = ("#1f5fa8", "#d9822b", "#2a9d8f", "#8e5bb5", "#c2456b", "#7a8b2e", "#4fb0dd", "#8a6a4f")
 MUTED, FALLING = "#b4bfcc", "#c0483b"
 INK, FAINT, GRID, PAPER = "#1c2530", "#5b6776", "#e4e8ed", "#ffffff"
-_FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
+_FONT = "'Liberation Sans', Arial, Helvetica, sans-serif"
+"""vl-convert brings the first, so every machine lays a chart out alike. The others have its widths."""
 _DAY = 86_400_000
 _CHARACTER = 6.8
 """About how wide one is in a label."""
@@ -35,7 +38,7 @@ _CONFIG = {
         "domainColor": MUTED,
         "tickColor": MUTED,
     },
-    "legend": {"orient": "top", "labelColor": INK, "labelFontSize": 12, "offset": 10, "columnPadding": 16},
+    "legend": {"orient": "top", "labelColor": INK, "labelFontSize": 12, "columnPadding": 16},
     "text": {"color": INK, "fontSize": 12},
     "title": {"anchor": "start", "color": INK, "fontSize": 16, "offset": 16, "subtitleColor": FAINT},
 }
@@ -56,12 +59,19 @@ def png(spec: Spec) -> bytes:
 def specification(plot: Plot, width: int = WIDTH, *, titled: bool = True) -> Spec:
     """Without `titled` it has no margin or background either, for a page that gives it a caption."""
     form = plot.chart.form
-    draw = {"histogram": _histogram, "pie": _pie, "scatter": _scatter, "line": _lines, "area": _lines}
+    draw = {
+        "histogram": _histogram,
+        "pie": _pie,
+        "scatter": _scatter,
+        "line": _lines,
+        "area": _lines,
+        "waterfall": _waterfall,
+    }
     body = draw.get(form, _bars if plot.axis == "names" else _columns)(plot, width)
     spec = {
         "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
         "width": width,
-        "height": min(300, round(width * 0.6)),
+        "height": min(300 if titled else 230, round(width * 0.6)),
         "autosize": {"type": "fit-x", "contains": "padding"},
         "padding": 20 if titled else 4,
         "background": PAPER if titled else "transparent",
@@ -84,6 +94,7 @@ def _values(plot: Plot) -> list[Spec]:
             "y": point.y,
             "series": series[point.series],
             "text": "" if point.y is None else amount(point.y, plot.chart.y_unit),
+            "label": point.label if point.highlighted else "",
             "colour": point_colour(plot, point),
             "marked": point.highlighted and plot.chart.series is None and not series[point.series],
         }
@@ -92,15 +103,18 @@ def _values(plot: Plot) -> list[Spec]:
 
 
 def point_colour(plot: Plot, point: Point) -> str:
+    if plot.chart.form == "waterfall" and point is plot.points[0]:
+        return FAINT
     if plot.chart.highlight and not point.highlighted:
         return MUTED
-    return FALLING if (point.y or 0) < 0 and plot.chart.form == "bar" else COLOURS[0]
+    return FALLING if (point.y or 0) < 0 and plot.chart.form != "scatter" else COLOURS[0]
 
 
 def series_colours(plot: Plot) -> list[str]:
     """The others are grey beside a highlighted series, if there is only one other to tell apart."""
     names = plot.series
     chosen = {point.series for point in plot.points if point.highlighted and plot.chart.series is not None}
+    chosen = chosen or {name for name in names if name.lower() not in ("others", "other", "rest")}
     if len(names) == 2 and len(chosen) == 1:
         return [COLOURS[0] if name in chosen else MUTED for name in names]
     order = sorted(names, key=lambda name: name not in chosen)
@@ -137,6 +151,7 @@ def _by_series(plot: Plot, width: int, symbol: str = "square") -> Spec:
         "labelLimit": widest,
         "symbolType": symbol,
         "symbolOpacity": 1,
+        "offset": 26 if plot.chart.highlight else 10,  # leaves room for the label of a marked time
         "columns": max(1, int(width * 0.85 // widest)),
     }
     scale = {"domain": list(range(len(names))), "range": series_colours(plot)}
@@ -149,7 +164,7 @@ def _fill(plot: Plot, width: int) -> Spec:
 
 
 def _ticks(values: list[float], unit: str) -> Spec:
-    large = max(map(abs, values), default=0) >= 100_000
+    large = max(map(abs, values), default=0) >= 20_000
     digits = "format(abs(datum.value), ',.12~r')"
     if unit == FRACTION:
         digits = "format(abs(datum.value) * 100, ',.12~r')"
@@ -212,6 +227,8 @@ def _bars(plot: Plot, width: int) -> Spec:
     names |= {"ticks": False, "domain": False, "labelPadding": 10, "labelLineHeight": 14}
     names["labelOffset"] = {"expr": "-7 * (length(labels[datum.value]) - 1)"}
     axis: Spec = {"tickCount": width // 130} if stacked else {"grid": False, "labels": False}
+    if axis_title(plot.chart.y_title, plot.chart.y_unit).lower() in plot.chart.title.lower():
+        axis["title"] = None
     layers: list[Spec] = [{"mark": {"type": "bar"}, "encoding": {"color": _fill(plot, width)}}]
     if not stacked:
         layers.append(
@@ -230,6 +247,26 @@ def _bars(plot: Plot, width: int) -> Spec:
         },
         "layer": layers,
     }
+
+
+def _waterfall(plot: Plot, width: int) -> Spec:
+    """Each part begins where the last one ended, and the total, which is the first row, closes them."""
+    total, *parts = plot.points
+    colours = [point_colour(plot, point) for point in plot.points]
+    plot = replace(plot, points=(*parts, total))
+    spec = _bars(plot, width)
+    ends = list(accumulate(part.y or 0 for part in parts))
+    values = [
+        value | {"start": start, "y": end, "right": max(start, end), "colour": colour}
+        for value, start, end, colour in zip(
+            _values(plot), [0, *ends[:-1], 0], [*ends, total.y or 0], [*colours[1:], colours[0]], strict=True
+        )
+    ]
+    joins = [{"y": end, "x": n, "next": n + 1} for n, end in enumerate(ends)]
+    rule = {"mark": {"type": "rule", "color": MUTED}, "encoding": {"y2": {"field": "next"}}}
+    bar = {"mark": "bar", "encoding": {"x2": {"field": "start"}, "color": _fill(plot, width)}}
+    label = spec["layer"][1] | {"transform": [{"calculate": "datum.right", "as": "y"}]}
+    return spec | {"data": {"values": values}, "layer": [rule | {"data": {"values": joins}}, bar, label]}
 
 
 def _columns(plot: Plot, width: int) -> Spec:
@@ -266,8 +303,16 @@ def _lines(plot: Plot, width: int) -> Spec:
     marked = {"transform": [{"filter": "datum.marked"}]}
     if plot.chart.highlight and plot.chart.form == "line":
         ring = {"type": "point", "size": 110, "stroke": INK, "strokeWidth": 1.5, "opacity": 1}
-        label = {"type": "text", "dy": -15, "fontWeight": "bold"}
-        layers += [marked | {"mark": ring}, marked | {"mark": label, "encoding": {"text": {"field": "text"}}}]
+        rule = {
+            "mark": {"type": "rule", "color": FAINT, "strokeDash": [3, 3]},
+            "encoding": {"y2": {"value": -6}},
+        }
+        label = {
+            "mark": {"type": "text", "baseline": "bottom", "fontWeight": "bold"},
+            "encoding": {"y": {"value": -8}, "text": {"field": "label"}},
+        }
+        extras = [rule, {"mark": ring}, label] if len(plot.chart.highlight) == 1 else [{"mark": ring}]
+        layers += [marked | extra for extra in extras]
     encoding = {"x": _across(plot, width), "y": _amounts(plot, width * 0.4, zero=zero)}
     return _named(plot, 20) | {"encoding": encoding, "layer": layers}
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from xlsxwriter import Workbook
 
-from mas.messages.charts import is_number, number
+from mas.messages.charts import number
+from mas.messages.figures import is_numeric
 from mas.reports import vega
 from mas.reports.evidence import Evidence
 from mas.reports.excel_charts import add_chart
@@ -157,7 +158,7 @@ def _value(cell: str | None, kind: str) -> Any:
     if cell is None:
         return None
     value: Any = cell
-    if is_number(kind) and number(cell) is not None:
+    if is_numeric(kind) and number(cell) is not None:
         value = float(cell) if re.match("FLOAT|DOUBLE", kind) else Decimal(cell)
     elif kind in ("DATE", "TIMESTAMP"):
         with suppress(ValueError):

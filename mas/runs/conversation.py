@@ -63,6 +63,11 @@ class Conversation:
     def last_answer(self) -> Overview | None:
         return next((seen for seen in reversed(self._asked()) if seen.answer), None)
 
+    @property
+    def last_released(self) -> Overview | None:
+        """A table or a report."""
+        return next((seen for seen in reversed(self._asked()) if seen.answer or seen.report), None)
+
     def _asked(self) -> list[Overview]:
         """The person's own questions that were seen through."""
         return [seen for seen in self._team.overviews.values() if seen.closed and not seen.parent_task]

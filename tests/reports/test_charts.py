@@ -8,6 +8,7 @@ import mas
 from mas.cli import main
 from mas.messages.charts import Chart, asks_for_chart, chart_faults, choose_chart
 from mas.reports.plot import plot_of
+from mas.reports.units import units_of
 from tests.scripted import TEAM, Scripted, asks_for, submit, text_of, write_task
 from tests.serving import serving
 
@@ -146,3 +147,33 @@ def test_a_result_that_no_chart_fits_says_why(tmp_path):
     with pytest.raises(mas.DataError, match="no chart fits 1 row"):
         mas.Table.of(*table(total=[REAL, 5])).save(tmp_path / "c.png")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_rate_that_the_query_made_a_percentage_is_not_scaled_again():
+    shape = table(shop=[TEXT, "a", "b"], churn_rate=[REAL, 0.8, 0.4])
+    assert choose_chart(*shape, code="SELECT shop, avg(left) AS churn_rate").y_unit == "fraction"
+    assert choose_chart(*shape, code="SELECT shop, 100.0 * avg(left) AS churn_rate").y_unit == ""
+
+
+def test_parts_that_add_up_to_a_change_are_a_waterfall(tmp_path):
+    shape = table(segment=[TEXT, "All", "a", "b"], contribution=[REAL, -5.5, -7.5, 2])
+    assert choose_chart(*shape).form == "waterfall"
+    assert words(shape, tmp_path, y_unit="$")[:6] == ["a", "b", "All", "-$7.50", "$2", "-$5.50"]
+    assert choose_chart(*table(segment=[TEXT, "All", "a", "b"], contribution=[REAL, -5, -7, 1])).form == "bar"
+
+
+def test_a_unit_passes_through_sums_but_not_through_ratios():
+    sql = """WITH t AS (SELECT round(sum(price), 2) AS price, sum(price) / sum(cost) AS cost,
+        count(kg) AS n FROM s)
+        SELECT price AS a, cost AS b, n, max(kg) - min(kg) AS c, price - kg AS d FROM t, s"""
+    assert units_of(sql, {"price": "$", "cost": "$", "kg": "kg"}) == {"a": "$", "c": "kg"}
+
+
+def test_a_chart_has_the_unit_that_its_file_was_written_in(tmp_path):
+    (tmp_path / "sales.csv").write_text('shop,taken\na,"£1,200.00"\nb,£35.50\n')
+    with serving(
+        Scripted(TEAM, executor=submit("SELECT shop, sum(taken) AS total FROM sales GROUP BY 1"))
+    ) as url:
+        answer = mas.ask(tmp_path / "sales.csv", "Totals?", base_url=url, effort="low", out=tmp_path / "run")
+    answer.save(tmp_path / "c.svg")
+    assert "£35.50" in (tmp_path / "c.svg").read_text()

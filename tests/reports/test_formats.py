@@ -20,7 +20,7 @@ def test_every_figure_of_the_page_links_to_the_cell_that_holds_it(filled):
     page = lxml.html.fromstring(report_html(filled))
     cells = {a.text: page.get_element_by_id(a.get("href")[1:]) for a in page.xpath("//a[@class='figure']")}
     assert float(cells["47.6%"].get("data-value")) == pytest.approx(500 / 1050)
-    assert all(cell.text == text for text, cell in cells.items() if text != "1050")
+    assert all(cell.text.replace(",", "") == text.replace(",", "") for text, cell in cells.items())
     assert cells["156"].getparent()[0].text == "140"  # far beyond the rows that a table lists
     assert cells["156"].xpath("ancestor::details//code")[0].text == BY_DAY
     assert [h.text for h in page.iter("h2")][:3] == ["Conclusion", "Findings", "Checked, and showed nothing"]

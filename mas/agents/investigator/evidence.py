@@ -47,7 +47,9 @@ async def from_lead(turn: Turn, name: str, origin: Origin, lead: Lead) -> Eviden
         title=lead.title,
         text=lead.text,
         result=result,
-        chart=choose_chart(result.columns, result.types, rows, x=lead.x, y=lead.y, units=lead.units),
+        chart=choose_chart(
+            result.columns, result.types, rows, code=result.code, x=lead.x, y=lead.y, units=lead.units
+        ),
         caveats=tuple(Caveat(kind="method", text=text, by="investigator") for text in lead.caveats),
         challenges=(challenge,) if challenge else (),
         lead=lead.key,
@@ -86,7 +88,7 @@ async def from_child(turn: Turn, name: str, question: str) -> Evidence | Failure
         title=question,
         text="",
         result=result,
-        chart=choose_chart(result.columns, result.types, rows),
+        chart=choose_chart(result.columns, result.types, rows, code=result.code),
         caveats=caveats,
         task=child.task,
     )
@@ -98,5 +100,5 @@ def with_axes(evidence: Evidence, x: str, y: Sequence[str]) -> ReportFinding:
     draft, result, chart = evidence.draft, evidence.draft.result, evidence.draft.chart
     if not (x or y) or (chart and (x or chart.x, tuple(y) or chart.y) == (chart.x, chart.y)):
         return draft
-    chosen = choose_chart(result.columns, result.types, evidence.rows, x=x or None, y=y)
+    chosen = choose_chart(result.columns, result.types, evidence.rows, x=x or None, y=y, code=result.code)
     return draft.model_copy(update={"chart": chosen or chart})

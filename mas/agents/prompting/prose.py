@@ -7,9 +7,8 @@ from typing import TypeVar
 from mas.agents.base import Policy, Turn
 from mas.agents.prompting.sections import Section, one_line, show_rows
 from mas.agents.prompting.structured_reply import Reply, ask
-from mas.messages.charts import is_number
 from mas.messages.data import Row
-from mas.messages.figures import BadReference, filled, resolve, unbacked
+from mas.messages.figures import BadReference, filled, is_numeric, resolve, unbacked
 from mas.messages.reports import ReportFinding, Statement
 from mas.messages.verdicts import Candidate
 from mas.tools.effects import ReadRows
@@ -48,7 +47,9 @@ def fault_in(prose: str, result: Candidate, rows: Sequence[Row], limits: Iterabl
     words = " ".join(piece for piece in pieces if isinstance(piece, str))
     labels = {*result.columns}
     for row in rows:
-        labels |= {cell for cell, kind in zip(row, result.types, strict=True) if cell and not is_number(kind)}
+        labels |= {
+            cell for cell, kind in zip(row, result.types, strict=True) if cell and not is_numeric(kind)
+        }
     words = _unlabelled(words, labels)
     years = _YEAR.findall(" ".join([result.code, *labels, *(cell or "" for row in rows for cell in row)]))
     return typed_figure(_YEAR.sub(lambda year: "" if year[0] in years else year[0], words), limits)
@@ -104,6 +105,6 @@ def show_finding(finding: ReportFinding, rows: Sequence[Row], tokens: int, *, co
 
 def _short(row: Row, types: Sequence[str]) -> Row:
     def short(cell: str | None, kind: str) -> str | None:
-        return f"{float(cell):.6g}" if cell and len(cell) > 9 and "." in cell and is_number(kind) else cell
+        return f"{float(cell):.6g}" if cell and len(cell) > 9 and "." in cell and is_numeric(kind) else cell
 
     return tuple(map(short, row, types))

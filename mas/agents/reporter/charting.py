@@ -38,14 +38,16 @@ async def chart_for(
 ) -> Chart | None:
     """`asked` is in the person's own words, and `question` as it stands alone."""
     shape = table.columns, table.types, table.first
-    draft = choose_chart(*shape, form=form_named(asked))
+    draft = choose_chart(*shape, form=form_named(asked), code=code)
     if not (draft and policy.consults(conflict=True)) or policy.private:
         return draft
 
     def refined(reply: Refinement) -> Chart:
         given = reply.model_dump(exclude_none=True) | ({"series": None} if reply.series == "" else {})
         # Other columns need other titles.
-        base = choose_chart(*shape, x=reply.x or draft.x, y=reply.y or (), form=reply.form or draft.form)
+        base = choose_chart(
+            *shape, x=reply.x or draft.x, y=reply.y or (), form=reply.form or draft.form, code=code
+        )
         return (base or draft).model_copy(update=given)
 
     def check(reply: Refinement) -> str | None:

@@ -50,7 +50,7 @@ panel.addEventListener("close", () => {
 // Paper cannot be clicked, so the tables of the findings are printed open.
 let opened = [];
 addEventListener("beforeprint", () => {
-  opened = [...document.querySelectorAll(".finding > details:not([open])")];
+  opened = [...document.querySelectorAll(".finding details:not([open])")];
   for (const each of opened) each.open = true;
 });
 addEventListener("afterprint", () => {
