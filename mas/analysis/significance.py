@@ -102,7 +102,11 @@ def fit(
     known = noise > 0 and residual <= 1.3 * noise
     tries = {"trend": 1, "change_point": length, "spike": length * max(1, length // 3)}[kind]
     return Shape(
-        kind, start, end, size, min(1, 3 * tries * student(t, max(freedom, 30) if known else freedom))
+        kind,
+        start,
+        end,
+        size,
+        min(1, 3 * tries * student(t, max(int(freedom), 30) if known else int(freedom))),
     )
 
 

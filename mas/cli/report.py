@@ -74,7 +74,12 @@ def command(
 
     if not (filled := FilledReport.of(seen, run, public_location(path))):
         if as_json:
-            empty = {"findings": [], "caveats": [], "status": seen.status, "reason": seen.reason}
+            empty: dict[str, Any] = {
+                "findings": [],
+                "caveats": [],
+                "status": seen.status,
+                "reason": seen.reason,
+            }
             click.echo(json.dumps(empty | {"run": str(run)}))
         raise MasError(f"there is no report: {seen.reason}\nThe run is in {run}")
     document = filled.to_json() | {"usage": seen.usage.model_dump()}

@@ -36,7 +36,10 @@ class FilledReport:
             return None
         report, blobs = Report.model_validate(seen.report, extra="ignore"), Blobs(run)
         names = {statement.result.blob for statement in report.statements()}
-        caveats = [caveat for each in (report, *report.findings, *report.checked) for caveat in each.caveats]
+        caveats = [
+            *report.caveats,
+            *(c for each in (*report.findings, *report.checked) for c in each.caveats),
+        ]
         names |= {caveat.result.blob for caveat in caveats if caveat.result}
         tables = {name: read_rows(blobs.get(name), MOST_ROWS) for name in names}
         return cls(report, tables, seen.status, run, seen.task_id, seen.journal_head, data)
