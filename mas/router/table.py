@@ -77,9 +77,17 @@ _TABLE: dict[type[p.Payload], Route] = {
     p.Retry: Route(("coordinator",), {"executor": "the coordinator refused the result"}),
     p.Investigate: Route(("coordinator",), {"synthesizer": "the investigator must be given the brief"}),
     p.Inquiry: Route(("synthesizer",), {"investigator": "an open question is split into closed ones"}),
-    p.FindingsProposal: Route(("investigator",), {"result_critic": "a critic tries to break each finding"}),
+    p.FindingsProposal: Route(
+        ("investigator",),
+        {
+            "result_critic": "a critic tries to break each finding",
+            "steward": "the rows under the first findings are checked for defects",
+        },
+    ),
     p.FindingsReport: Route(("investigator",), {"coordinator": "the coordinator decides what is released"}),
-    p.FindingsReview: Route(("result_critic",), {"coordinator": "a broken finding is not released"}),
+    p.FindingsReview: Route(
+        ("result_critic", "steward"), {"coordinator": "a broken finding is not released"}
+    ),
     p.Fault: Route(("explorer", "investigator", "bus"), {"coordinator": "only the coordinator ends a task"}),
     p.Provisional: Route(("coordinator",), {"user": "an interrupted task leaves its best candidate"}),
     p.Final: Route(

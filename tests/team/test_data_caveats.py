@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import mas
 from mas.data.checks.defects import inspection
 from mas.data.sandbox.confinement import unavailable
 from mas.replay.verify import replay_run
@@ -74,3 +75,16 @@ async def test_a_program_is_run_again_without_the_defect(tmp_path, weights, expe
     program = {"action": "python", "code": f"result = round(np.mean({weights}), 1)"}
     ran, _ = await ask(tmp_path, in_turn(program, submit("")), effort="low")
     assert (ran.status, told(ran)) == ("approved", expected)
+
+
+async def test_a_finding_of_a_report_carries_the_defects_under_it(tmp_path):
+    rows = [
+        f"{n},{'sea' if n % 2 else 'air'},{-9999 if n % 50 == 0 else 40 + n % 17 + n % 2 * 30}"
+        for n in range(300)
+    ]
+    (tmp_path / "parcels.csv").write_text("\n".join(["id,route,weight", *rows]))
+    found = await mas.report_async(
+        tmp_path / "parcels.csv", "Does weight differ by route?", no_model=True, out=tmp_path / "run"
+    )
+    caveats = [caveat["text"] for finding in found.findings for caveat in finding["caveats"]]
+    assert any("In 6 of the 300 rows" in text and "with -9999 taken as missing" in text for text in caveats)

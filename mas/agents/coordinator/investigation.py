@@ -9,7 +9,7 @@ from mas.messages.caveats import Caveat
 from mas.messages.reports import Report, ReportFinding, Sentence
 from mas.messages.verdicts import Decision
 
-REVIEWERS = ("result_critic",)
+REVIEWERS = ("result_critic", "steward")
 NO_CAUSE = "The findings show what goes together in this data. None shows that one thing causes another."
 _CONCLUDING = 3
 

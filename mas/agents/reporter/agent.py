@@ -7,9 +7,8 @@ from mas.agents.prompting.sections import Section, bullets, show_rows
 from mas.agents.prompting.structured_reply import Reply, ask
 from mas.agents.reporter.charting import CHARTED_ROWS, chart_for
 from mas.agents.reporter.conclusion import conclude
-from mas.agents.reporter.contrast import COMPARED_ROWS, Rows, with_figures
+from mas.agents.reporter.contrast import COMPARED_ROWS, Rows, filled, rows_of
 from mas.messages import payloads as p
-from mas.messages.caveats import Caveat
 from mas.messages.figures import BadReference, resolve, unbacked, unbacked_words
 from mas.messages.findings import Exchange
 from mas.messages.verdicts import Candidate
@@ -41,11 +40,11 @@ class Reporter(Agent):
             turn.send(await conclude(turn, self.policy, final.investigation))
         elif final.candidate:
             compared = any(caveat.result for caveat in final.caveats)
-            table = await _read(turn, final.candidate, COMPARED_ROWS if compared else _SHOWN_ROWS)
-            caveats = await turn.together(_filled(turn, caveat, table) for caveat in final.caveats)
+            table = await rows_of(turn, final.candidate, COMPARED_ROWS if compared else _SHOWN_ROWS)
+            caveats = await turn.together(filled(turn, caveat, table) for caveat in final.caveats)
             text, chart = await self._summarise(turn, final, final.candidate, table), None
             if asked := final.chart_request:
-                points = await _read(turn, final.candidate, CHARTED_ROWS)
+                points = await rows_of(turn, final.candidate, CHARTED_ROWS)
                 chart = await chart_for(
                     turn, self.policy, asked, final.question, final.candidate.code, points
                 )
@@ -105,15 +104,3 @@ class Reporter(Agent):
         reply = await ask(turn, self.policy, f"{job} {_FIGURES}", sections, Wording, check=check, repairs=1)
         pieces = resolve(reply.summary, table.columns, table.types, rows, places=4) if reply else []
         return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces)
-
-
-async def _read(turn: Turn, result: Candidate, limit: int) -> Rows:
-    return Rows(
-        result.columns, result.types, await turn.use(ReadRows(blob=result.blob, limit=limit)), result.rows
-    )
-
-
-async def _filled(turn: Turn, caveat: Caveat, answer: Rows) -> Caveat:
-    if caveat.result is None:
-        return caveat
-    return with_figures(caveat, answer, await _read(turn, caveat.result, COMPARED_ROWS))

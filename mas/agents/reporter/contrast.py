@@ -3,9 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
+from mas.agents.base import Turn
 from mas.messages.caveats import Caveat, Figures
 from mas.messages.data import Row
 from mas.messages.figures import is_numeric, shown
+from mas.messages.verdicts import Candidate
+from mas.tools.effects import ReadRows
 from mas.words import clip
 
 COMPARED_ROWS = 200
@@ -18,6 +21,18 @@ class Rows(NamedTuple):
     types: tuple[str, ...]
     first: tuple[Row, ...]
     total: int
+
+
+async def rows_of(turn: Turn, result: Candidate, limit: int) -> Rows:
+    return Rows(
+        result.columns, result.types, await turn.use(ReadRows(blob=result.blob, limit=limit)), result.rows
+    )
+
+
+async def filled(turn: Turn, caveat: Caveat, answer: Rows) -> Caveat:
+    if caveat.result is None:
+        return caveat
+    return with_figures(caveat, answer, await rows_of(turn, caveat.result, COMPARED_ROWS))
 
 
 def with_figures(caveat: Caveat, answer: Rows, alternative: Rows) -> Caveat:

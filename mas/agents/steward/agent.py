@@ -18,6 +18,7 @@ class Steward(Agent):
         e.CheckData,
         e.RunSql,
         e.RunPython,
+        e.ReadRows,
     )
 
     async def handle(self, turn: Turn) -> None:
@@ -29,5 +30,7 @@ class Steward(Agent):
                 # Its review reaches the coordinator only through the verifier.
                 if "verifier" in self.policy.team:
                     turn.send(await defects.review(turn, self.policy, result))
+            case p.FindingsProposal(findings=findings):
+                turn.send(await defects.review_findings(turn, findings))
             case _:
                 self.unexpected(turn)

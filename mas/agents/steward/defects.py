@@ -1,18 +1,22 @@
 """Tells the solver and the user what defects in the data do to an answer. Uses no model."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from mas.agents import critique
 from mas.agents.base import Policy, Turn
+from mas.agents.reporter.contrast import COMPARED_ROWS, filled, rows_of
 from mas.memory.working import Slot
 from mas.messages.base import Value
 from mas.messages.caveats import Caveat
 from mas.messages.data import Result
 from mas.messages.defects import DataCheck, Defect
-from mas.messages.payloads import Review
+from mas.messages.payloads import FindingsReview, Review
+from mas.messages.reports import ReportFinding
 from mas.messages.verdicts import Candidate, Objection
 from mas.tools.effects import CheckData, RunPython, RunSql, ToolFailure
 
+_FINDINGS = 3
 UNFINISHED = "The checks of the data were cut short, so a defect in it may have gone unseen."
 _CHOICE = (
     "Mend it if the question is about what the data records, and the documentation does not explain such "
@@ -24,7 +28,6 @@ class Checked(Value):
     result: Candidate
     check: DataCheck
     caveats: tuple[Caveat, ...]
-    """One for each defect."""
 
 
 CHECKED = Slot("checked", dict[str, Checked])
@@ -36,25 +39,37 @@ FIRST = Slot("first", dict[str, str])
 async def review(turn: Turn, policy: Policy, result: Result) -> Review:
     known, first = turn.memory.get(CHECKED) or {}, turn.memory.get(FIRST) or {}
     if result.code not in known:
-        known[result.code] = await checked(turn, result)
+        known[result.code] = await checked(turn, Candidate.of(result))
         turn.memory[CHECKED] = known
     now, thread = known[result.code], turn.message.thread
-    caveats = [*now.caveats, *(_mended(known[first[thread]], now) if thread in first else ())]
-    if not now.check.finished:
-        caveats.append(Caveat(kind="method", text=UNFINISHED, by=policy.role))
-    # The solver gets one chance. A model that can only draw another sample gets none.
-    chance = policy.strategy.weighs_objections and thread not in first
-    objections = [_objection(defect, blocking=chance and defect.mendable) for defect in now.check.defects]
-    if thread in first:
-        # What was raised and is still there counts against this result as it did against the first.
-        raised = {_place(defect) for defect in known[first[thread]].check.defects}
-        objections = [_objection(d, blocking=d.mendable and _place(d) in raised) for d in now.check.defects]
-    elif any(objection.blocking for objection in objections):
-        turn.memory[FIRST] = first | {thread: result.code}
-    return critique.review(policy, objections, caveats=caveats)
+    # Only the defects of an attempt's first result send it back, and only to a solver that weighs them.
+    if now.check.defects and thread not in first and policy.strategy.weighs_objections:
+        first[thread] = result.code
+        turn.memory[FIRST] = first
+    before = known[first[thread]] if thread in first else None
+    raised = {_place(defect) for defect in before.check.defects if defect.mendable} if before else set()
+    objections = [_objection(defect, blocking=_place(defect) in raised) for defect in now.check.defects]
+    return critique.review(
+        policy, objections, caveats=[*(_mended(before, now) if before else ()), *now.caveats]
+    )
 
 
-async def checked(turn: Turn, result: Result) -> Checked:
+async def review_findings(turn: Turn, findings: Sequence[ReportFinding]) -> FindingsReview:
+    """Those that came from a child task were checked there."""
+
+    async def caveats(finding: ReportFinding) -> tuple[Caveat, ...]:
+        found = (await checked(turn, finding.result)).caveats
+        if not any(caveat.result for caveat in found):
+            return found
+        rows = await rows_of(turn, finding.result, COMPARED_ROWS)
+        return tuple(await turn.together(filled(turn, caveat, rows) for caveat in found))
+
+    leads = [finding for finding in findings if finding.lead][:_FINDINGS]
+    found = await turn.together(map(caveats, leads))
+    return FindingsReview(caveats={f.id: own for f, own in zip(leads, found, strict=True) if own})
+
+
+async def checked(turn: Turn, result: Candidate) -> Checked:
     request = CheckData(
         language=result.language, code=result.code, sources=result.sources, signature=result.signature
     )
@@ -63,10 +78,12 @@ async def checked(turn: Turn, result: Result) -> Checked:
     except ToolFailure:
         check = DataCheck(defects=(), finished=False)
     caveats = await turn.together(_caveat(turn, defect, result) for defect in check.defects)
-    return Checked(result=Candidate.of(result), check=check, caveats=tuple(caveats))
+    if not check.finished:
+        caveats.append(Caveat(kind="method", text=UNFINISHED, by="steward"))
+    return Checked(result=result, check=check, caveats=tuple(caveats))
 
 
-async def _caveat(turn: Turn, defect: Defect, answer: Result) -> Caveat:
+async def _caveat(turn: Turn, defect: Defect, answer: Candidate) -> Caveat:
     other = defect.result
     if defect.code:
         # A house rule may refuse the query, which leaves the size of the change to tell.
