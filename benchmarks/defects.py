@@ -138,11 +138,12 @@ def check(tables: dict[str, pd.DataFrame], queries: list[str]) -> Iterator[tuple
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="searched for CSV files of 100 to 25,000 rows")
+    parser.add_argument("folders", type=Path, nargs="+", help="searched for CSV files of 100 to 25,000 rows")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     random = np.random.default_rng(arguments.seed)
-    files = {hashlib.sha256(f.read_bytes()).digest(): f for f in sorted(arguments.folder.rglob("*.csv"))}
+    found = sorted(file for folder in arguments.folders for file in folder.rglob("*.csv"))
+    files = {hashlib.sha256(file.read_bytes()).digest(): file for file in found}
     planted: Counter[str] = Counter()
     reported: Counter[str] = Counter()
     for file in files.values():

@@ -50,6 +50,9 @@ TABLES = {
     "no_march": sales(f"EXTRACT(MONTH FROM {DAY}) <> 3"),
     "weekdays": sales(f"EXTRACT(DOW FROM {DAY}) BETWEEN 1 AND 5"),
     "undated": sales(sold=some("DATE '1900-01-01'", DAY)),
+    "misdated": sales(sold=some("DATE '2203-05-01'", DAY, 120)),
+    "unpaid": sales(amount=some(0, SKEWED, 10)),
+    "closed": sales(amount=some(0, SKEWED, 10), buyers=some(0, "5 + i % 9", 10)),
     "totals": sales(units="2 + i % 5", total=some("17", f"{AMOUNT} * (2 + i % 5)")),
     "shipments": sales(ordered=DAY, shipped=some(f"{DAY} - 30", f"{DAY} + CAST(i % 5 AS INTEGER)")),
 }
@@ -77,6 +80,8 @@ FOUND = [
     ("code", 12, "SELECT avg(weight) FROM zeros"),
     ("code", 12, "SELECT min(sold) FROM undated"),
     ("code", 12, "WITH t AS (SELECT amount AS a FROM coded) SELECT round(avg(a)) FROM t"),
+    ("code", 24, MEAN.format("unpaid")),
+    ("impossible", 2, "SELECT max(sold) FROM misdated"),
     ("missing", 24, TOTAL.format("blank")),
     ("unit", 34, "SELECT avg(temp) FROM degrees"),
     ("unit", 34, "SELECT sum(price) FROM currencies"),
@@ -95,6 +100,7 @@ FOUND = [
 QUIET = [
     *(sql.format("clean") for sql in (MEAN, TOTAL, IN_TOWN, OF_OWNER, BY_OWNER, SPRING)),
     *(TOTAL.format(table) for table in ("skewed", "rising", "refunds", "weekdays")),
+    MEAN.format("closed"),
     "SELECT count(*) FROM alike WHERE stars = 3",
     "SELECT grade, count(*) FROM grades GROUP BY grade",
     # The defect is there, but does not bear on the answer.

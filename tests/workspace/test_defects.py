@@ -11,6 +11,11 @@ from tests.workspace.conftest import store
 ONLY_DUCKDB = """
 CREATE TABLE euros AS SELECT i AS id, if(i % 5 = 0, '1.200,50 €', '10.25') AS paid FROM range(50) t(i);
 CREATE TABLE days AS SELECT i AS id, if(i % 5 = 0, '25/03/2024', '2024-03-01') AS seen FROM range(50) t(i);
+CREATE TABLE extremes AS SELECT i AS id,
+    coalesce(['inf', 'nan', '-inf', '1e308', '-1e308', '5e-324'][i]::DOUBLE, i) AS size,
+    coalesce(['infinity', '0001-01-01', '12000-01-01', '0044-03-15 (BC)'][i]::DATE,
+        DATE '9999-01-01' + i::INT) AS seen
+    FROM range(60) t(i);
 CREATE TABLE "Odd ""Name" AS SELECT id, amount AS "it's {0}", [id] AS list FROM coded;
 """
 
@@ -63,6 +68,11 @@ def test_a_slip_is_found_where_it_overlaps_a_long_tail(data):
 def test_values_that_a_cast_loses_are_read_as_they_are_written(data, sql, mended):
     (defect,) = data.defects(sql).defects
     assert (defect.kind, defect.rows, figure(data, defect.code)) == ("cast", 10, mended)
+
+
+@pytest.mark.parametrize("output", ["min(size)", "count(*), max(seen)"])
+def test_extreme_values_do_not_stop_the_checks(data, output):
+    assert data.defects(f"SELECT {output} FROM extremes WHERE seen > DATE '0100-01-01'").finished
 
 
 def test_names_stay_names(data):

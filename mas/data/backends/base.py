@@ -216,7 +216,8 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         found: list[Defect] = []
         finished = False
         tables = {table.name.lower(): table for table in self.catalog().tables}
-        with self._probe(tables, inspection.SECONDS) as probe:
+        # Extreme values can overflow the statistics, which must not cost the answer.
+        with self._probe(tables, inspection.SECONDS) as probe, suppress(ArithmeticError, ValueError):
             found += find(inspection.Inspection(probe, self._rules.shows_all))
             finished = True
         return DataCheck(defects=tuple(found), finished=finished)

@@ -51,6 +51,7 @@ class Timeline:
 def suspects(subject: Subject) -> Iterator[Suspect]:
     for column in filter(is_date, subject.used):
         yield from _codes(subject, column)
+        yield from _strays(subject, column)
     # A copy of a row that others refer to would be joined to those others again.
     referred_to = any(
         "joined" in subject.use_of(column).purposes and column.distinct >= 0.98 * subject.table.rows
@@ -91,6 +92,27 @@ def _codes(subject: Subject, column: Column) -> Iterator[Suspect]:
             problem="holds what looks like a code for a missing date",
             examples=some(codes),
             condition=f"with {some(codes)} taken as missing",
+        )
+
+
+def _strays(subject: Subject, column: Column) -> Iterator[Suspect]:
+    """A few dates that lie decades from all the others, as a mistyped year does."""
+    counts = _days(subject, f"CAST({spell(column.name)} AS DATE)")
+    days = [day for day in counts if not _CODES.fullmatch(day.isoformat())]
+    if len(days) < 20:
+        return
+    few = max(1, len(days) // 30)
+    first, last = days[few], days[-1 - few]
+    reach = max(5 * (last - first).days, 30 * 365)
+    if odd := [day.isoformat() for day in days if max(first - day, day - last).days > reach]:
+        yield subject.replacing(
+            "impossible",
+            column,
+            f"{plain(column)} IN ({listed(odd)})",
+            "NULL",
+            problem="lies far outside all its other dates",
+            examples=some(odd),
+            condition="with those dates taken as missing",
         )
 
 

@@ -37,6 +37,10 @@ _NEVER_ZERO = Words(
     "weight height bmi pressure systolic diastolic glucose cholesterol pulse price salary wage rent "
     "area sqft horsepower population year lifespan expectancy"
 )
+_OFTEN_ZERO = Words(
+    "discount tip fee tax bonus refund debt penalty toll shipping commission overtime damage claim paid "
+    "count number num quantity qty stock"
+)
 _NEVER_NEGATIVE = Words(
     "age price cost quantity qty count units weight mass height length width depth distance duration "
     "area volume population salary wage hours minutes seconds speed fare visits bmi rainfall precipitation"
@@ -226,8 +230,20 @@ def _zero_is_missing(measure: Measure, values: Distribution) -> bool:
         # Babies are not twice as many as people of any other age.
         piled = _AGE.name(measure.column) and zeros >= max(5, 2 * max(rest.counts.values()))
         apart = detached and narrow and zeros <= 0.25 * values.rows and len(rest.values) >= 15
-        suspect = piled or apart
+        common = 0.04 * values.rows <= zeros <= 0.2 * values.rows and len(rest.values) >= 30
+        odd = common and detached and rest.quantile(0.01) > 0.08 * rest.median and not _may_be_zero(measure)
+        suspect = piled or apart or odd
     return suspect and not measure.is_explained(lambda value: value == 0)
+
+
+def _may_be_zero(measure: Measure) -> bool:
+    """By its name, or because another figure is zero in the same rows, as on a day without trade."""
+    rows = [place for place, value in enumerate(measure.sample) if value == 0]
+    return _OFTEN_ZERO.name(measure.column) or any(
+        sum(cells[place] == 0 for place in rows) >= 0.9 * len(rows)
+        for column, cells in measure.subject.sample.items()
+        if is_number(column) and column != measure.column
+    )
 
 
 def _signs_are_wrong(measure: Measure, values: Distribution) -> bool:

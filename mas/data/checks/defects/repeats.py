@@ -54,7 +54,10 @@ def _rows(subject: Subject, distinct: Sequence[Column], where: str = "TRUE") -> 
 
 
 def _is_key(column: Column, rows: int) -> bool:
-    return column.distinct >= 0.98 * rows and (IDENTIFIERS.name(column) or _SERIALS.name(column))
+    counts_rows = (column.low, column.high) in (("0", str(rows - 1)), ("1", str(rows)))
+    return column.distinct >= 0.98 * rows and (
+        counts_rows or IDENTIFIERS.name(column) or _SERIALS.name(column)
+    )
 
 
 def _is_no_chance(subject: Subject, columns: Sequence[Column], total: int, extra: int) -> bool:
