@@ -7,9 +7,11 @@ import pytest
 from mas.agents.auditor import Auditor
 from mas.agents.critique import review
 from mas.agents.reporter.contrast import Rows, with_figures
+from mas.journal.open import read_history
 from mas.messages.caveats import Caveat
 from mas.messages.verdicts import Candidate, Objection
 from mas.tools.effects import RunSql
+from mas.traces.audit.grading import audit
 from tests.scripted import (
     ORDERS,
     RIGHT,
@@ -157,6 +159,9 @@ async def test_a_solver_that_stands_by_its_query_over_a_defect_releases_it_with_
     assert [(c["kind"], c["text"]) for c in caveats(ran)] == [
         ("data", "One amount is a test. 460; 420 without it.")
     ]
+    graded = audit([read_history(ran.run, ran.task)])
+    assert (graded.criteria[-1].name, graded.criteria[-1].grade) == ("Independent critique", "pass")
+    assert {verdict.fate for verdict in graded.unobeyed} == {"overruled"}
 
 
 @pytest.mark.usefixtures("measuring_reviewer")

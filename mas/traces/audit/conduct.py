@@ -131,6 +131,9 @@ class Critique(Examiner):
                 yield Observation(self.clauses[1], verdict.messages, note)
             elif verdict.fate == "ignored":
                 yield breach(f"{note} with no word of it", *verdict.messages)
+            elif verdict.sent_back:
+                note = f"the {verdict.by} objected, the work went back, and the user is told it stands"
+                yield Observation(self.clauses[1], verdict.messages, note)
 
 
 def _reasoning(history: History, work: Message) -> Iterator[str]:

@@ -19,6 +19,8 @@ class Verdict(NamedTuple):
     messages: list[str]
     changed: bool = False
     """What it objected to is not what was approved."""
+    sent_back: bool = False
+    """Its author had to answer it, whatever became of the work."""
 
 
 def objections(history: History) -> Iterator[Verdict]:
@@ -47,7 +49,7 @@ def objections(history: History) -> Iterator[Verdict]:
             then = f"the coordinator chose to {action}"
         for text in raised:
             fate: Fate = "obeyed" if not stands else "overruled" if text in told else "ignored"
-            yield Verdict(turn.agent, text, fate, then, [sent[0].id, end.id], changed)
+            yield Verdict(turn.agent, text, fate, then, [sent[0].id, end.id], changed, action == "retry")
 
 
 def orders(history: History) -> Iterator[Verdict]:
