@@ -54,8 +54,10 @@ async def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--task", action="append", default=[])
     parser.add_argument("--base-url")
+    parser.add_argument("--config", type=Path)
     arguments = parser.parse_args()
-    async with connected_model(load_settings(model={"base_url": arguments.base_url}), Watcher()) as model:
+    settings = load_settings(arguments.config, model={"base_url": arguments.base_url})
+    async with connected_model(settings, Watcher()) as model:
         tasks = iter(find_tasks(arguments.tasks, arguments.task))
 
         async def lane() -> None:
