@@ -260,8 +260,10 @@ def _reader(flags: dict[str, Any]) -> Iterator[Reader]:
 
 
 def _traverse(graph: Graph, traces: list[Trace], out: Path, settings: Settings) -> Graph:
+    from mas.graph.naming import learn_names
     from mas.graph.traversal import traverse
 
+    learn_names(graph, traces)
     done = 0
 
     async def work(model: Any, seconds: float) -> None:

@@ -13,12 +13,14 @@ from mas.files import write_atomically
 from mas.graph.names import START
 from mas.graph.shapes import Shape, shapes
 
-FORMAT = 1
+FORMAT = 2
 LINKS = 5
 
 Family = Literal["state", "transition", "agent", "handover", "call"]
 Mark = tuple[Family, tuple[str, ...]]
 """Something that is counted, and the names that identify it."""
+NameRole = Literal["agent", "tool", "step"]
+AgentUnit = Literal["visit", "step"]
 
 
 class Move(NamedTuple):
@@ -61,12 +63,14 @@ class Transition:
         return Move(self.source, self.target, self.subject, self.receiver)
 
 
-@dataclass(order=True, frozen=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Link:
     place: str
     trace: str
     step: str
     failed: bool = False
+    digest: str = ""
+    """Of the trace's content. Format 1 had only the place."""
 
 
 @dataclass
@@ -89,8 +93,8 @@ class Tally:
 
     def cite(self, link: Link) -> None:
         """Keeps the same few whatever their order: failures first, with room for one that went well."""
-        if len(self.links) < LINKS or link.failed or link.place <= self.links[-1].place:
-            ranked = sorted({*self.links, link})
+        if len(self.links) < LINKS or link.failed or link.digest <= self.links[-1].digest:
+            ranked = sorted({*self.links, link}, key=lambda kept: (kept.digest, kept.step, kept.place))
             badly = [kept for kept in ranked if kept.failed][: LINKS - 1]
             self.links = [*badly, *(kept for kept in ranked if not kept.failed)][:LINKS]
 
@@ -103,6 +107,8 @@ class _File:
     memory: dict[str, str]
     traces: int = 0
     evidence: list[Tally] = field(default_factory=list)
+    names: dict[NameRole, list[str]] = field(default_factory=dict)
+    agent_unit: AgentUnit = "step"
 
 
 class Graph:
@@ -112,6 +118,10 @@ class Graph:
         self.memory: dict[str, str] = {}
         self.traces = 0
         self.evidence: dict[Mark, Tally] = {}
+        self.names: dict[NameRole, list[str]] = {}
+        """The patterns of `mas.graph.patterns`."""
+        self.agent_unit: AgentUnit = "visit"
+        """What an agent's tally counts. A graph that began in format 1 goes on counting steps."""
 
     def tally(self, mark: Mark) -> Tally:
         return self.evidence.get(mark) or self.evidence.setdefault(mark, Tally(*mark))
@@ -131,6 +141,7 @@ class Graph:
         evidence = [self.evidence[mark] for mark in sorted(self.evidence)]
         transitions = [self.transitions[move] for move in sorted(self.transitions)]
         whole = _File(FORMAT, states, transitions, dict(sorted(self.memory.items())), self.traces, evidence)
+        whole.names, whole.agent_unit = dict(sorted(self.names.items())), self.agent_unit
         return asdict(
             whole,
             dict_factory=lambda pairs: {k: v for k, v in pairs if k == "transitions" or v not in ("", [])},
@@ -166,7 +177,10 @@ class Graph:
         graph.states |= {state.type: state for state in whole.states}
         graph.transitions = {transition.move: transition for transition in whole.transitions}
         graph.memory, graph.traces = whole.memory, whole.traces
+        graph.names = whole.names
         graph.evidence = {(tally.of, tally.key): tally for tally in whole.evidence}
+        if graph.evidence:
+            graph.agent_unit = whole.agent_unit
         for move in graph.transitions:
             if missing := {move.source, move.target} - graph.states.keys():
                 raise ConfigError(f"{path}: the transition {move} names {min(missing)}, which is not a state")

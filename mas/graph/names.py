@@ -10,6 +10,7 @@ _HEX = r"(?=[0-9a-f]*[0-9])[0-9a-f]{8,}"
 IDS = re.compile(rf"(?<![^\W_])(?:{_UUID}|{_HEX})(?![^\W_])")
 TIMES = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?")
 _COUNTERS = re.compile(r"(?:^|[ _.:#-]+)\d+(?=$|[ _.:-])|\s*[(\[]\d+[)\]]")
+_OPERATION = re.compile(r"^(?:invoke_agent|execute_tool) |^(chat|call_llm|generate_content|create_agent) .*")
 _SAYS_NOTHING = re.compile(
     r"(?i)(text|chat|agent|user|ai|human|assistant)?[ _.-]?(message|msg|event|step|turn|text|output)?"
     r"|(tool|llm|model|function)([ _.-]?(call|use|result|response)s?)?"
@@ -31,6 +32,12 @@ def without_ids(name: str) -> str:
 def normalised(name: str) -> str:
     """Also without counters."""
     return _COUNTERS.sub("", without_ids(name)).strip()
+
+
+@lru_cache(4096)
+def without_operation(name: str) -> str:
+    """OpenTelemetry names a span by its operation and then the agent, tool or model."""
+    return _OPERATION.sub(r"\1", name)
 
 
 def state_of(subject: str, name: str = "") -> str:

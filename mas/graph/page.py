@@ -3,22 +3,23 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from mas.graph.conformance import judge
 from mas.graph.layout import layout
-from mas.graph.model import Graph, Mark, Move
+from mas.graph.model import Graph, Link, Mark, Move
 from mas.graph.pictures import Level, picture
 from mas.graph.steps import Step, Trace
-from mas.graph.walk import Walker
+from mas.graph.walk import Walk, Walker
 from mas.traces.viewer.page import build_page, pack
 from mas.words import clip
 
 _ASSETS = [
-    Path(__file__).with_name("assets") / name for name in ("graph.css", "canvas.js", "panel.js", "app.js")
+    Path(__file__).with_name("assets") / name
+    for name in ("graph.css", "labels.js", "canvas.js", "viewport.js", "panel.js", "app.js")
 ]
 _SHOWN = 4000
 
@@ -29,29 +30,18 @@ def render(title: str, graph: Graph, traces: Iterable[Trace]) -> bytes:
     def number(mark: Mark) -> int:
         return numbers.setdefault(mark, len(numbers))
 
-    cited = {link.place for tally in graph.evidence.values() for link in tally.links}
-    places: dict[str, tuple[int, int]] = {}
+    wanted = {_target(link) for tally in graph.evidence.values() for link in tally.links}
+    found: dict[tuple[str, str], tuple[int, int]] = {}
     data, listed, walker = {}, [], Walker(graph)
     for index, trace in enumerate(traces):
-        walk = walker.walk(trace)
-        marks, reasons = defaultdict(list), defaultdict(list)
-        for mark, step, _ in walk.uses():
-            marks[step.id].append(number(mark))
-        for departure in judge(graph, walk).departures:
-            reasons[departure.step].append(departure.reason)
-        counted = {step.id: n for n, step in enumerate(trace.steps, 1)}
-        steps = [
-            _step(s) | {"number": counted[s.id], "marks": marks[s.id], "reasons": reasons[s.id]}
-            for s in walk.steps
-        ]
-        # The graph may have been inferred with the same file spelled in another way.
-        for file in {trace.file, os.path.relpath(trace.file), str(Path(trace.file).absolute())}:
-            spelled = {str(replace(s.source, file=file)): (index, counted[s.id]) for s in walk.steps}
-            places |= {place: found for place, found in spelled.items() if place in cited}
+        walk, digest = walker.walk(trace), trace.digest()
+        steps = _steps(graph, walk, number)
+        for step, shown in zip(walk.steps, steps, strict=True):
+            for target in wanted & {(name, step.id) for name in (digest, *_spellings(step, trace))}:
+                found.setdefault(target, (index, shown["number"]))
         data[f"trace-{index}"] = pack(steps)
-        listed.append(
-            {"id": trace.id, "file": trace.file, "unexplained": sum(bool(s["reasons"]) for s in steps)}
-        )
+        unexplained = sum(bool(step["reasons"]) for step in steps)
+        listed.append({"id": trace.id, "file": trace.file, "digest": digest, "unexplained": unexplained})
     seen = list(numbers)
     levels = {}
     for level in get_args(Level):
@@ -86,13 +76,39 @@ def render(title: str, graph: Graph, traces: Iterable[Trace]) -> bytes:
         "counted": graph.traces,
         "memory": graph.memory,
         "traces": listed,
-        "places": places,
+        "agentUnit": graph.agent_unit,
+        "names": graph.names,
     }
-    data["graph"] = pack(about | {"levels": levels, "marks": [_mark(graph, mark) for mark in numbers]})
+    data["graph"] = pack(about | {"levels": levels, "marks": [_mark(graph, mark, found) for mark in numbers]})
     return build_page(f"{title} · mas graph", _ASSETS, data)
 
 
-def _mark(graph: Graph, mark: Mark) -> dict[str, Any]:
+def _target(link: Link) -> tuple[str, str]:
+    return link.digest or f"{link.trace} {link.place}", link.step
+
+
+def _spellings(step: Step, trace: Trace) -> set[str]:
+    """A link from format 1 has no digest, and its file may have been spelled in another way."""
+    files = {trace.file, os.path.relpath(trace.file), str(Path(trace.file).absolute())}
+    return {f"{trace.id} {replace(step.source, file=file)}" for file in files}
+
+
+def _steps(graph: Graph, walk: Walk, number: Callable[[Mark], int]) -> list[dict[str, Any]]:
+    marks, reasons = defaultdict(list), defaultdict(list)
+    for mark, step, _ in walk.uses(graph.agent_unit):
+        marks[step.id].append(number(mark))
+    for departure in judge(graph, walk).departures:
+        reasons[departure.step].append(departure.reason)
+    places = {step.id: place for place, step in enumerate(walk.trace.steps, 1)}
+    return [
+        _step(step)
+        | {"number": places[step.id], "marks": marks[step.id], "reasons": reasons[step.id]}
+        | {"agent": number(("agent", (step.agent,)))}
+        for step in walk.steps
+    ]
+
+
+def _mark(graph: Graph, mark: Mark, found: dict[tuple[str, str], tuple[int, int]]) -> dict[str, Any]:
     family, key = mark
     own = graph.states.get(key[0]) if family == "state" else None
     move = graph.transitions.get(Move(*key)) if family == "transition" else None
@@ -104,12 +120,14 @@ def _mark(graph: Graph, mark: Mark) -> dict[str, Any]:
         "foreign": not (own or move or tally or agent),
         "own": asdict(own) if own else asdict(move) if move else {},
         "tally": asdict(tally) if tally else None,
+        "opens": [found.get(_target(link)) for link in tally.links] if tally else [],
     }
 
 
 def _step(step: Step) -> dict[str, Any]:
     shown = step.data if isinstance(step.data, str) else json.dumps(step.data, indent=1, ensure_ascii=False)
     return {
+        "name": step.name,
         "state": step.state,
         "subject": step.subject,
         "receiver": step.receiver,

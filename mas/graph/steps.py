@@ -1,5 +1,7 @@
 """What every format is read into."""
 
+import hashlib
+import json
 from dataclasses import asdict, dataclass, field, fields
 from itertools import pairwise
 from typing import Any, Literal
@@ -37,6 +39,7 @@ class Call:
     tokens: int = 0
     seconds: float = 0.0
     error: str = ""
+    cost: float = 0.0
 
     @property
     def failed(self) -> bool:
@@ -91,6 +94,11 @@ class Step:
         """Whose work it is. A tool's reply in a chat is that of its caller."""
         return self.receiver if self.kind == "tool" and self.receiver else self.subject
 
+    @property
+    def addressee(self) -> str | None:
+        """To whom it hands the work on."""
+        return self.receiver if self.receiver and self.kind != "tool" else None
+
     def to_json(self) -> dict[str, Any]:
         plain = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "record"}
         return plain | {"calls": [asdict(call) for call in self.calls], "source": asdict(self.source)}
@@ -103,6 +111,11 @@ class Trace:
     file: str
     steps: list[Step]
     """In time order."""
+
+    def digest(self) -> str:
+        """Identifies the trace by what it holds, wherever its file is and however that is laid out."""
+        content = [(s.id, s.name, s.subject, s.start, s.end, s.error, s.data) for s in self.steps]
+        return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:16]
 
     def to_json(self) -> dict[str, Any]:
         steps = [step.to_json() for step in self.steps]

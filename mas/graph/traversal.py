@@ -12,6 +12,7 @@ from mas.graph.inference import absorb
 from mas.graph.model import Graph, Move
 from mas.graph.model_chat import ModelChat, abridged
 from mas.graph.names import START
+from mas.graph.naming import Naming
 from mas.graph.steps import Step, Trace
 from mas.graph.walk import Walk, latest_cause, renamed, working
 
@@ -55,7 +56,7 @@ async def traverse(
     """A copy of `graph` that explains `trace`."""
     graph = deepcopy(graph)
     done: dict[str, Step] = {}
-    for step in working(trace):
+    for step in working(Naming(graph).applied(trace)):
         cause = latest_cause(step, done)
         editor = Editor(graph, cause.state if cause else START)
         move = await _read(ModelChat(model, seconds, "traversal", _JOB, Actions), graph, editor, step)
@@ -66,7 +67,7 @@ async def traverse(
         transition.matches = sorted({*transition.matches, (step.state, step.subject)})
         done[step.id] = renamed(step, move, cause)
         report(move)
-    absorb(graph, Walk(trace, list(done.values())))
+    absorb(graph, Walk(trace, list(done.values())), trace.digest())
     graph.mark_shapes()
     return graph
 

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mas.graph.model import Graph, Mark, Move
+from mas.graph.model import AgentUnit, Graph, Mark, Move
 from mas.graph.names import START
+from mas.graph.naming import Naming
 from mas.graph.steps import Call, Step, Trace
+from mas.graph.visits import Visit, visits
 
-Use = tuple[Mark, Step, tuple[Step | Call, ...]]
-"""One occurrence of a mark: at which step, and the parts of it whose cost it bears."""
+Use = tuple[Mark, Step, Step | Call | Visit | None]
+"""One occurrence of a mark: at which step, and the work whose cost it bears."""
 
 
 class Walk:
@@ -36,32 +38,25 @@ class Walk:
     def causes(self, step: Step) -> list[Step]:
         return [self.by_id[cause] for cause in step.after if cause in self.by_id]
 
-    def uses(self) -> Iterator[Use]:
+    def uses(self, unit: AgentUnit) -> Iterator[Use]:
         for step in self.steps:
-            yield ("state", (step.state,)), step, (step,)
+            yield ("state", (step.state,)), step, step
             for move in self.into[step.id]:
-                yield ("transition", move), step, (step,)
-            if step.calls:
-                for agent in dict.fromkeys([step.agent, *(call.agent for call in step.calls)]):
-                    yield ("agent", (agent,)), step, tuple(c for c in step.calls if c.agent == agent)
-                for call in step.calls:
-                    yield ("call", (call.agent, call.name)), step, (call,)
-            else:
-                yield ("agent", (step.agent,)), step, (step,)
+                yield ("transition", move), step, step
+            for call in step.calls:
+                yield ("call", (call.agent, call.name)), step, call
             if step.kind in ("model", "tool"):
                 name = step.state.removeprefix(f"{step.agent}: ")
-                yield ("call", (step.agent, name)), step, (step,)
+                yield ("call", (step.agent, name)), step, step
             for pair in self._handovers(step):
-                yield ("handover", pair), step, ()
+                yield ("handover", pair), step, None
+        for visit in visits(self.trace, self.steps, by_step=unit == "step"):
+            yield ("agent", (visit.agent,)), visit.step, visit
 
     def _handovers(self, step: Step) -> list[tuple[str, str]]:
-        pairs = [(cause.agent, step.agent) for cause in self.causes(step) if _addressee(cause) is None]
-        pairs += [(step.agent, receiver)] if (receiver := _addressee(step)) else []
+        pairs = [(cause.agent, step.agent) for cause in self.causes(step) if cause.addressee is None]
+        pairs += [(step.agent, step.addressee)] if step.addressee else []
         return [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1]]
-
-
-def _addressee(step: Step) -> str | None:
-    return step.receiver if step.receiver and step.kind != "tool" else None
 
 
 def holder(step: Step) -> str:
@@ -94,15 +89,17 @@ def latest_cause(step: Step, earlier: dict[str, Step]) -> Step | None:
 
 
 class Walker:
-    """Knows which steps the traversal agent gave which names, so that code can read its graphs."""
+    """Names steps as the graph does: by its patterns, and then as the traversal agent did."""
 
     def __init__(self, graph: Graph) -> None:
+        self._naming = Naming(graph)
         self._named: defaultdict[tuple[str, str], list[Move]] = defaultdict(list)
         for move in sorted(graph.transitions):
             for match in graph.transitions[move].matches:
                 self._named[match].append(move)
 
     def walk(self, trace: Trace) -> Walk:
+        trace = self._naming.applied(trace)
         if not self._named:
             return Walk(trace)
         steps: dict[str, Step] = {}

@@ -201,7 +201,7 @@ def test_check_exits_by_its_thresholds_and_names_the_step(tmp_path):
 @pytest.mark.parametrize(
     ("stored", "cause"),
     [
-        ({"format": 2}, "upgrade mas"),
+        ({"format": 3}, "upgrade mas"),
         (team_log("a"), "is not a graph"),
         ("{", "is not a graph"),
         (

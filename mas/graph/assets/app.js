@@ -1,6 +1,9 @@
 // Holds what is shown (a level, a colouring, a trace, a choice) and redraws when any of it changes.
+// All of it is kept in the address, so that a view can be reloaded, gone back to and shared.
 
 const LEVELS = { states: "States", agents: "Agents", tools: "Agents and tools" };
+
+const nameOf = (item) => JSON.stringify(item.id == null ? [item.source, item.target] : [item.id]);
 
 class App {
   level = "states";
@@ -8,71 +11,91 @@ class App {
   trace = null;
   steps = [];
   chosen = null;
-  zoom = null;
 
   constructor(graph) {
     this.graph = graph;
     this.panel = new Panel(this);
     const spent = (field) => graph.marks.some((mark) => mark.tally?.[field]);
-    const colours = [["", "Nothing"], spent("tokens") && ["tokens", "Cost in tokens"], spent("nanodollars") && ["nanodollars", "Cost in dollars"], ["failures", "Failure rate"]];
+    this.colours = [["", "Nothing"], spent("tokens") && ["tokens", "Cost in tokens"], spent("nanodollars") && ["nanodollars", "Cost in dollars"], ["failures", "Failure rate"]].filter(Boolean);
     this.tabs = Object.entries(LEVELS).map(([level, name]) => h("button", { value: level, onclick: () => this.showLevel(level) }, name));
     const ambiguous = new Set(graph.traces.map((trace) => trace.id)).size < graph.traces.length;
     this.picker = h("select", { onchange: ({ target }) => this.overlay(target.value === "" ? null : +target.value) },
       h("option", { value: "" }, "None"),
       graph.traces.map((trace, index) => h("option", { value: index }, trace.id + (ambiguous ? ` (${trace.file})` : "") + (trace.unexplained ? " · departs" : ""))));
-    const palette = h("select", { onchange: ({ target }) => ((this.colour = target.value), this.draw()) },
-      colours.filter(Boolean).map(([value, name]) => h("option", { value }, name)));
-    this.scroller = h("div.scroller", { onclick: () => this.dragged || this.choose(null) });
-    this.legend = h("div.corner.legend.card");
-    this.aside = h("aside");
-    const zoomer = (name, label, zoom) => h("button", { "aria-label": name, onclick: () => this.canvas.scale((this.zoom = zoom())) }, label);
+    this.palette = h("select", { onchange: ({ target }) => ((this.colour = target.value), this.choose(this.chosen)) },
+      this.colours.map(([value, name]) => h("option", { value }, name)));
+    this.viewport = new Viewport(() => this.choose(null));
+    this.legend = h("div.legend");
+    this.stage = h("main.stage", this.viewport.element, h("div.foot", this.legend, this.viewport.buttons));
+    this.aside = h("aside", { tabindex: 0, "aria-label": "Details" });
     document.body.append(
       h("header.bar", h("span.brand", "mas"), h("h1", graph.title), h("div.group", this.tabs),
-        h("label", h("span.muted", "Colour by"), palette),
+        h("label", h("span.muted", "Colour by"), this.palette),
         graph.traces.length > 0 && h("label", h("span.muted", "Overlay"), this.picker),
-        h("span.spacer"), h("button", { onclick: toggleTheme }, "Theme")),
-      h("main.stage", this.scroller, this.legend, h("div.corner.zoom",
-        zoomer("Zoom out", "−", () => Math.max(0.05, this.zoom / 1.25)), zoomer("Zoom in", "+", () => Math.min(4, this.zoom * 1.25)), zoomer("Fit", "Fit", () => this.fitting(0)))),
-      this.aside);
-    this.scroller.addEventListener("pointerdown", () => (this.dragged = false));
-    this.scroller.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-      if (buttons !== 1) return;
-      this.dragged ||= Math.abs(movementX) + Math.abs(movementY) > 2;
-      this.scroller.scrollBy(-movementX, -movementY);
-    });
+        h("button.theme", { onclick: toggleTheme }, "Theme")),
+      this.stage, this.aside);
     addEventListener("keydown", ({ key }) => key === "Escape" && this.choose(null));
-    this.draw();
+    addEventListener("popstate", () => this.restore());
+    this.restore();
   }
 
-  // The zoom that shows everything, unless that would be below `least`, where only the width has to fit.
-  fitting(least) {
-    const across = this.scroller.clientWidth / this.canvas.width, down = this.scroller.clientHeight / this.canvas.height;
-    return Math.min(1.15, across, Math.max(least, down)) * 0.98;
+  address() {
+    const { chosen } = this, step = this.steps.includes(chosen);
+    const fields = {
+      level: this.level !== "states" && this.level, colour: this.colour, trace: this.graph.traces[this.trace]?.digest,
+      step: step && chosen.number, item: chosen && !step && nameOf(chosen),
+    };
+    return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
+  }
+
+  // What the address names and this page lacks is left out.
+  async restore() {
+    const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+    const trace = this.graph.traces.findIndex(({ digest }) => digest === fields.trace);
+    await this.load(trace < 0 ? null : trace);
+    this.level = Object.hasOwn(LEVELS, fields.level) ? fields.level : "states";
+    this.colour = this.colours.some(([value]) => value === fields.colour) ? fields.colour : "";
+    const { nodes, lines } = this.graph.levels[this.level];
+    this.show(this.steps.find((step) => step.number === +fields.step) ?? [...nodes, ...lines].find((item) => nameOf(item) === fields.item) ?? null);
+    if (fields.trace && trace < 0) this.aside.prepend(h("p.banner.warn", "The address names a trace that is not in this page."));
   }
 
   showLevel(level) {
-    Object.assign(this, { level, zoom: null });
+    this.level = level;
     this.choose(this.steps.includes(this.chosen) ? this.chosen : null);
   }
 
   showState(name) {
-    if (this.level !== "states") Object.assign(this, { level: "states", zoom: null });
+    this.level = "states";
     this.choose(this.graph.levels.states.nodes.find((node) => node.id === name));
   }
 
-  async overlay(trace, number) {
+  async load(trace) {
     this.steps = trace == null ? [] : await unpack(`trace-${trace}`);
     this.trace = trace;
-    this.picker.value = trace ?? "";
+  }
+
+  async overlay(trace, number) {
+    await this.load(trace);
     this.choose(this.steps.find((step) => step.number === number) ?? null);
   }
 
   choose(item) {
+    this.show(item);
+    if (this.address() !== (location.hash || "#")) history.pushState(null, "", this.address());
+  }
+
+  // Drawing replaces the element that has the focus, so the focus is handed to what takes its place.
+  show(item) {
+    const focused = document.activeElement, inPanel = this.aside.contains(focused);
+    const [node] = [...(this.canvas?.elements ?? [])].find(([, element]) => element === focused) ?? [];
     this.chosen = item;
     this.draw();
     this.aside.scrollTop = 0;
-    const shown = this.scroller.querySelector(".node.chosen") ?? (!item && this.scroller.querySelector(".node.departs"));
-    if (shown) shown.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (node) this.canvas.focus(this.canvas.elements.get(node) ?? this.canvas.first);
+    if (inPanel) ([...this.aside.querySelectorAll("button[name]:enabled")].find(({ name }) => name === focused.name) ?? this.aside).focus();
+    const drawn = this.canvas.element;
+    this.viewport.reveal(drawn.querySelector(".node.chosen") ?? drawn.querySelector(item ? ".line.chosen .head" : ".node.departs"));
   }
 
   sum(item, field) {
@@ -104,7 +127,7 @@ class App {
     const near = chosen?.id != null && (item.source === chosen.id || item.target === chosen.id);
     const strange = item.marks.some((number) => this.walked.has(number) && this.graph.marks[number].foreign);
     const classes = {
-      chosen: item === chosen || (step && among(new Set(chosen.marks))), walked, near,
+      chosen: item === chosen || (step && among(new Set([...chosen.marks, chosen.agent]))), walked, near,
       departs: strange || (item.id != null && this.level === "states" && among(departing)),
       foreign: this.foreign(item),
       faded: this.trace != null ? !walked && !near && item !== chosen : chosen?.at != null && item.id == null && !near,
@@ -130,18 +153,18 @@ class App {
       departing: new Set(this.steps.flatMap((step) => (step.reasons.length ? step.marks : []))),
     };
     const looks = new Map([...level.nodes, ...level.lines].map((item) => [item, this.look(item, scale)]));
-    const { scrollLeft, scrollTop } = this.scroller;
-    this.canvas = new Canvas(level, (item) => looks.get(item), (item) => this.dragged || this.choose(item));
-    replace(this.scroller, this.canvas.element);
-    this.scroller.parentElement.className = `stage ${this.colour === "failures" ? "bad" : "teal"}`;
-    this.canvas.scale((this.zoom ??= this.fitting(0.85)));
-    this.scroller.scrollTo(scrollLeft, scrollTop);
+    this.canvas = new Canvas(level, (item) => looks.get(item), (item, { type }) => (type === "click" && this.viewport.dragged) || this.choose(item));
+    this.stage.className = `stage ${this.colour === "failures" ? "bad" : "teal"}`;
+    this.picker.value = this.trace ?? "";
+    this.palette.value = this.colour;
     for (const tab of this.tabs) tab.setAttribute("aria-pressed", tab.value === this.level);
     replace(this.legend, h("span", h("i.back"), "return or loop"), this.level === "states" && h("span", "● may end here"),
       this.trace != null && h("span", h("i.off"), "unexplained"),
       scale.peak > 0 && h("span", "0", h("i.scale"), this.spell(scale.peak)));
     const { chosen, panel } = this;
     replace(this.aside, this.steps.includes(chosen) ? panel.step(chosen) : chosen ? panel.item(chosen) : this.trace == null ? panel.overview() : panel.trace());
+    this.viewport.show(this.canvas, level !== this.drawn);
+    this.drawn = level;
   }
 }
 

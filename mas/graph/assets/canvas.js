@@ -1,9 +1,18 @@
 // Draws one level of the graph. Columns and rows come with the data; heights are settled here.
 
-const WIDTH = 152, HEIGHT = 40, CALL = 21, GAP = 34, PAD = 60;
+const WIDTH = 152, HEIGHT = 40, LINE = 15, CALL = 21, GAP = 34, PAD = 60;
+const BOLD = "600 12.5px", SMALL = "11px";
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const shorten = (text, length) => ([...text].length > length ? [...text].slice(0, length - 1).join("") + "…" : text);
 const compact = (number) => number.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+
+// A state's own name, without the subject that it may start with, and who acts in it.
+function caption(node) {
+  const owner = node.subjects.find((subject) => node.label.startsWith(`${subject}: `));
+  const label = owner ? node.label.slice(owner.length + 2) : node.label;
+  const others = node.subjects.filter((subject) => subject !== label);
+  return { label, who: others.length > 1 ? `${others.length} subjects` : (others[0] ?? "") };
+}
 
 class Canvas {
   // `show` says how to draw a node or line: {hidden, classes, heat, note, weight}.
@@ -12,9 +21,14 @@ class Canvas {
     const lines = level.lines.filter((line) => !show(line).hidden);
     const cards = nodes.filter((node) => node.at);
     const callsOf = (card) => nodes.filter((node) => node.owner === card.id);
+    const notes = Math.max(0, ...nodes.map((node) => widthOf(` · ${show(node).note}`, SMALL)));
+    this.labels = fitted(cards.map((card) => caption(card).label), 2, WIDTH - 14, BOLD);
+    this.subjects = fitted(cards.map((card) => caption(card).who), 1, WIDTH - 12 - notes, SMALL);
+    this.calls = fitted(nodes.filter((node) => !node.at).map((call) => call.label), 1, WIDTH - 26 - notes, SMALL);
+    const heightOf = (card) => this.cardHeight(card) + callsOf(card).length * CALL;
     const points = [...cards.map((card) => card.at), ...lines.flatMap((line) => line.bends)];
     const heights = Array(Math.max(0, ...points.map(([, row]) => row)) + 1).fill(0);
-    for (const card of cards) heights[card.at[1]] = Math.max(heights[card.at[1]], HEIGHT + callsOf(card).length * CALL);
+    for (const card of cards) heights[card.at[1]] = Math.max(heights[card.at[1]], heightOf(card));
     let y = PAD / 2;
     this.rows = heights.map((height) => ({ top: y, bottom: (y += height + GAP) - GAP }));
     const left = Math.min(...points.map(([x]) => x)) - WIDTH / 2 - PAD;
@@ -22,13 +36,20 @@ class Canvas {
     this.height = y + PAD;
     this.boxes = new Map(cards.map((card) => {
       const top = this.rows[card.at[1]].top;
-      return [card.id, { x: card.at[0], row: card.at[1], top, bottom: top + HEIGHT + callsOf(card).length * CALL, ports: [[], []] }];
+      return [card.id, { x: card.at[0], row: card.at[1], top, calls: top + this.cardHeight(card), bottom: top + heightOf(card), ports: [[], []] }];
     }));
     const routes = new Map(lines.filter((line) => line.shape !== "loop").map((line) => [line, this.plug(line)]));
+    this.elements = new Map();
     const dress = (item, element) => {
       element.classList.add(...show(item).classes);
-      element.addEventListener("click", (event) => (event.stopPropagation(), choose(item)));
-      element.addEventListener("keydown", (event) => event.key === "Enter" && choose(item));
+      element.addEventListener("click", (event) => (event.stopPropagation(), choose(item, event)));
+      element.addEventListener("keydown", (event) => {
+        if (["Enter", " "].includes(event.key)) choose(item, event);
+        else if (event.key in ARROWS) this.focus(this.neighbour(element, ARROWS[event.key]));
+        else return;
+        event.preventDefault();
+      });
+      this.elements.set(item, element);
       return element;
     };
     this.element = points.length ? svg("svg", { viewBox: `${left} 0 ${this.width} ${this.height}` },
@@ -38,6 +59,31 @@ class Canvas {
         callsOf(card).map((call, index) => dress(call, this.call(call, index, show(call)))),
       ]),
     ) : h("p.muted", "Nothing to draw at this level.");
+    this.first = this.elements.get(cards.toSorted((a, b) => a.at[1] - b.at[1])[0]);
+    (this.element.querySelector(".node.chosen") ?? this.first)?.setAttribute("tabindex", 0);
+  }
+
+  cardHeight(card) {
+    return HEIGHT + Math.max(0, this.labels.get(caption(card).label).length - 1) * LINE;
+  }
+
+  // The drawing is one stop for the Tab key, and the arrow keys move within it.
+  focus(element) {
+    if (!element) return;
+    this.element.querySelector('[tabindex="0"]').setAttribute("tabindex", -1);
+    element.setAttribute("tabindex", 0);
+    element.focus();
+  }
+
+  // Up and down go row by row, so that every node can be reached.
+  neighbour(element, [across, down]) {
+    const from = element.getBBox();
+    const offsets = [...this.element.querySelectorAll(".node")].map((node) => {
+      const { x, y } = node.getBBox();
+      return { node, ahead: (x - from.x) * across + (y - from.y) * down, aside: Math.abs((x - from.x) * down + (y - from.y) * across) };
+    });
+    const cost = ({ ahead, aside }) => (down ? ahead * 1e4 + aside : aside * 1e4 + ahead);
+    return offsets.filter(({ ahead }) => ahead > CALL / 2).sort((a, b) => cost(a) - cost(b))[0]?.node;
   }
 
   // Each line has its own port on a card, in the order of where it leads, so that none hides another.
@@ -84,30 +130,27 @@ class Canvas {
 
   group(node, { heat }, ...children) {
     const kind = ["start", "model", "tool"].includes(node.kind) ? `.${node.kind}` : "";
-    const attributes = { tabindex: 0, role: "button", "aria-label": node.label, style: { "--heat": `${heat * 45}%` } };
+    const attributes = { tabindex: -1, role: "button", "aria-label": node.label, style: { "--heat": `${heat * 45}%` } };
     return svg(`g.node${kind}${node.owner == null ? "" : ".call"}`, attributes, svg("title", node.label), children);
   }
 
   card(node, shown) {
     const { x, top } = this.boxes.get(node.id);
-    const owner = node.subjects.find((subject) => node.label.startsWith(`${subject}: `));
-    const label = owner ? node.label.slice(owner.length + 2) : node.label;
-    const others = node.subjects.filter((subject) => subject !== label);
-    const who = others.length > 1 ? `${others.length} subjects` : others[0];
-    const under = [who && shorten(who, 22 - shown.note.length), shown.note].filter(Boolean).join(" · ");
+    const { label, who } = caption(node), height = this.cardHeight(node);
+    const under = [...this.subjects.get(who), shown.note].filter(Boolean).join(" · ");
     return this.group(node, shown,
-      svg("rect", { x: x - WIDTH / 2, y: top, width: WIDTH, height: HEIGHT, rx: node.kind === "start" ? 20 : 8 }),
-      svg("text", { x, y: top + (under ? 17 : 24) }, shorten(label, 19)),
-      under && svg("text.under", { x, y: top + 32 }, under),
-      node.ends && svg("circle.end", { cx: x + WIDTH / 2 - 3, cy: top + HEIGHT - 3, r: 5 }));
+      svg("rect", { x: x - WIDTH / 2, y: top, width: WIDTH, height, rx: node.kind === "start" ? 20 : 8 }),
+      svg("text.label", this.labels.get(label).map((line, index) => svg("tspan", { x, y: top + (under ? 17 : 24) + index * LINE }, line))),
+      under && svg("text.under", { x, y: top + height - 8 }, under),
+      node.ends && svg("circle.end", { cx: x + WIDTH / 2 - 3, cy: top + height - 3, r: 5 }));
   }
 
   call(node, index, shown) {
-    const box = this.boxes.get(node.owner), x = box.x - WIDTH / 2 + 4, y = box.top + HEIGHT + index * CALL + 1;
+    const box = this.boxes.get(node.owner), x = box.x - WIDTH / 2 + 4, y = box.calls + index * CALL + 1;
     return this.group(node, shown,
       svg("rect", { x, y, width: WIDTH - 8, height: CALL - 1, rx: 4 }),
       svg("circle", { cx: x + 9, cy: y + 10, r: 3 }),
-      svg("text", { x: x + 17, y: y + 14 }, shorten(node.label, 19 - shown.note.length)),
+      svg("text.label", { x: x + 17, y: y + 14 }, this.calls.get(node.label)),
       svg("text.under", { x: x + WIDTH - 13, y: y + 14 }, shown.note));
   }
 

@@ -8,16 +8,21 @@ const section = (title, ...children) => children.flat().some(Boolean) && h("sect
 const figures = (pairs) => h("div.figures", pairs.filter(Boolean).map(([name, value]) => h("div", h("b", String(value)), name)));
 const heading = (text, back) => h("div.title", h("h1", text), back && h("button", { onclick: back }, "Back"));
 
+const UNITS = {
+  visit: "A visit lasts from when the work reaches this agent until it hands the work on.",
+  step: "This graph is from an earlier mas, which counted each message or span. Infer it again to count visits.",
+};
+
 function template(text) {
   const parts = text.split(/(\{\{|\}\}|\{[\p{L}\p{N}_]+\})/u);
   return h("pre", parts.map((part, index) => (index % 2 === 0 ? part : /^(\{\{|\}\})$/.test(part) ? part[0] : h("mark", part))));
 }
 
-function tallyFigures(tally) {
+function tallyFigures(tally, agentUnit) {
   return tally && figures([
-    ["times", tally.count.toLocaleString("en")],
+    [tally.of === "agent" ? `${agentUnit}s` : "times", tally.count.toLocaleString("en")],
     ["traces", tally.traces.toLocaleString("en")],
-    tally.of !== "handover" && ["failed", percent(tally.failures / (tally.count || 1))],
+    tally.of !== "handover" && ["had an error", `${tally.failures.toLocaleString("en")} of ${tally.count.toLocaleString("en")}`],
     tally.tokens && ["tokens", compact(tally.tokens)],
     tally.nanodollars && ["cost", dollars(tally.nanodollars)],
     tally.microseconds && ["mean time", duration(tally.microseconds / 1e6 / tally.count)],
@@ -45,6 +50,7 @@ class Panel {
       section("Traces that depart", departing.length > 0 && h("div.rows", departing.map((trace) =>
         h("button.row", { onclick: () => this.app.overlay(trace.index), title: trace.file }, h("span", trace.id), h("span.muted", plural(trace.unexplained, "step")))))),
       section("Memory", Object.entries(graph.memory).map(([key, value]) => h("p", h("b", key), " ", value))),
+      section("Names that vary by run", Object.values(graph.names).flat().filter((name) => /\{(n|name|text)\}/.test(name)).map(template)),
       section("Most tokens", list(ranked("tokens"), (tally) => compact(tally.tokens))),
       section("Most failures", list(ranked("failures"), (tally) => `${tally.failures} of ${tally.count}`)),
     ];
@@ -70,9 +76,13 @@ class Panel {
   }
 
   step(step) {
+    const { steps } = this.app;
+    const move = (name, other) => h("button", { name, disabled: !other, onclick: () => this.app.choose(other) }, name);
     return [
       heading(`${step.number}. ${step.state}`, () => this.app.choose(null)),
+      h("div.group", move("Previous step", steps[steps.indexOf(step) - 1]), move("Next step", steps[steps.indexOf(step) + 1])),
       h("p.place", step.place),
+      step.name && !step.state.includes(step.name) && h("p", h("span.muted", "Named in the trace: "), step.name),
       step.reasons.map((reason) => h("p.banner.bad", h("strong", "Unexplained: "), reason)),
       step.errors.map((error) => h("p.banner.warn", h("strong", "Failed: "), error)),
       figures([["subject", step.subject], step.receiver && ["receiver", step.receiver], step.tokens && ["tokens", compact(step.tokens)], step.seconds && ["time", duration(step.seconds)]]),
@@ -100,28 +110,29 @@ class Panel {
     ];
   }
 
-  mark({ of, key, own, tally, foreign }, alone) {
+  mark({ of, key, own, tally, foreign, opens }, alone) {
     const by = (subject, receiver) => `by ${subject}${receiver && ` to ${receiver}`}`;
     const instruction = own.instruction_prompt || tally?.instruction;
     const body = [
       foreign && h("p.banner.bad", "This is not in the graph."),
       own.description && h("p", own.description),
-      tallyFigures(tally),
+      tallyFigures(tally, this.app.graph.agentUnit),
+      of === "agent" && h("p.muted", UNITS[this.app.graph.agentUnit]),
       own.ends?.length > 0 && h("p.muted", `A branch may end here, with ${own.ends.join(" or ")}.`),
       section("Always comes with", (own.together ?? []).map(([state, ...who]) => h("p", `${state} ${by(...who)}`))),
       section("System prompt", own.system_prompt && template(own.system_prompt)),
       section(own.instruction_prompt ? "Instruction" : "Instruction, from one trace", instruction && template(instruction)),
-      section("Evidence", tally?.links.length > 0 && h("div.rows", tally.links.map((link) => this.link(link)))),
+      section("Evidence", tally?.links.length > 0 && h("div.rows", tally.links.map((link, index) => this.link(link, opens[index])))),
     ];
     if (of !== "transition") return body;
     return h("details", { open: alone }, h("summary", by(key[2], key[3]), " ", h("span.muted", tally ? `×${tally.count}` : "")), h("div", body));
   }
 
-  link({ place, trace, failed }) {
-    const { places } = this.app.graph;
+  // `opens` is the trace and step in this page that have the link's content, if any do.
+  link({ place, trace, failed }, opens) {
     const content = h("span", trace, " ", failed && h("span.badge.warn", "failed"), h("div.place", place));
-    return Object.hasOwn(places, place)
-      ? h("button.row.evidence", { onclick: () => this.app.overlay(...places[place]) }, content)
-      : h("div.row", content);
+    return opens
+      ? h("button.row.evidence", { onclick: () => this.app.overlay(...opens) }, content)
+      : h("div.row", content, h("span.badge", "not in this page"));
   }
 }

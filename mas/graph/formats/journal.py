@@ -81,8 +81,9 @@ def _charge(step: Step, effects: list[Performed]) -> None:
         call = Call(effect.agent, effect.tool, "tool", seconds=max(0, effect.time - effect.started))
         call.error = effect.failure["message"] if effect.failure else ""
         if tokens := effect.tokens:
-            call.kind, call.tokens = "model", sum(tokens)
+            call.kind, call.tokens, call.cost = "model", sum(tokens), effect.spend.cost or 0
         elif call.name not in step.tools:
             step.tools.append(call.name)
         step.calls.append(call)
         step.tokens += call.tokens
+        step.cost += call.cost

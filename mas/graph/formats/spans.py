@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 
 from mas.errors import DataError
 from mas.graph.formats.chats import prompts, tools_asked_for
-from mas.graph.names import normalised, state_of, without_ids
+from mas.graph.names import normalised, state_of, without_ids, without_operation
 from mas.graph.steps import Step, Trace
 
 _PLUMBING = re.compile(r"Runnable[A-Z].*|Channel(Write|Read).*|_[A-Za-z_]+|.*\.end_of_trace")
-_OPERATION = re.compile(r"^(?:invoke_agent|execute_tool) |^(chat|call_llm|generate_content|create_agent) .*")
 _ROUNDING = 1_000_000
 
 
@@ -56,7 +55,7 @@ def _trace(name: str, spans: dict[str, Span], form: str) -> Trace:
 def _describe(span: Span, owner: str, depth: int) -> bool:
     """Returns whether this span or one below it reports tokens, which outer spans tend to repeat."""
     step, span.depth = span.step, depth
-    name = _OPERATION.sub(r"\1", step.name.replace(span.model, "") if step.kind == "model" else step.name)
+    name = without_operation(step.name.replace(span.model, "") if step.kind == "model" else step.name)
     label = without_ids(step.tools[0]) if step.kind == "tool" and step.tools else normalised(name)
     label = label or step.kind
     if step.kind == "step" and _PLUMBING.fullmatch(step.name):
