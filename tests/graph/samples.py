@@ -2,7 +2,10 @@
 
 import json
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
+from random import Random
+from string import ascii_letters, ascii_lowercase, digits
 
 from click.testing import CliRunner
 
@@ -46,3 +49,25 @@ def team_log(*speakers):
 
 def edges(graph):
     return {(move.source, move.target) for move in graph.transitions}
+
+
+def _letters(random, alphabet, length):
+    return "".join(random.choices(alphabet, k=length))
+
+
+VARYING = {
+    "counter": lambda n, random: f"r{n + 1:03}",
+    "date": lambda n, random: f"{date(2026, 1, 25) + timedelta(n // 2):%Y-%m-%d}",
+    "user": lambda n, random: _letters(random, ascii_lowercase, 5),
+    "user who returns": lambda n, random: _letters(random, ascii_lowercase, 5) if n % 3 else "ann",
+    "full name": lambda n, random: " ".join(_letters(random, ascii_lowercase, 5).title() for _ in "ab"),
+    "address": lambda n, random: f"{_letters(random, ascii_lowercase, 5)}@example.org",
+    "id": lambda n, random: _letters(random, ascii_letters + digits * 3, 7),
+    "user and counter": lambda n, random: f"{_letters(random, ascii_lowercase, 5)}-r{n}",
+}
+
+
+def varying(kind, count):
+    """A part of a name for each of `count` runs."""
+    random = Random(0)
+    return [VARYING[kind](n, random) for n in range(count)]
