@@ -70,7 +70,9 @@ def learn_names(graph: Graph, traces: Sequence[Trace]) -> None:
                     found = sightings[name.role].setdefault(name.written, Sightings(name.imported))
                     found.imported = min(found.imported, name.imported)
                     found.traces.add(number)
-                    if name == parts.subject != steps[0].subject and parts.label.role == "tool":
+                    if name.role != "agent":
+                        found.subjects.add(parts.subject.imported)
+                    elif name == parts.subject != steps[0].subject and parts.label.role == "tool":
                         found.tools.add(parts.label.imported)
     for role, names in sightings.items():
         patterns = learn(names, words=role != "tool")
@@ -103,7 +105,8 @@ def _opening_patterns(graph: Graph, traces: list[list[_Parts]], known: set[str])
             openers[opener.imported].add(number)
             rest = {name for parts in steps for name in parts if name.imported and name != opener}
             others.update({naming.pattern(name) or name.imported for name in rest})
-    one_system = 2 * sum(count for count in others.values() if count > 1) > others.total()
+    most = sum(map(len, openers.values())) / 2
+    one_system = 3 * sum(count for count in others.values() if count > most) > others.total()
     if not (one_system and varies(openers)):
         return set()
     agents = {move.subject for move in graph.transitions} & known | (openers.keys() & others.keys())

@@ -34,6 +34,11 @@ class Sightings:
     traces: set[int] = field(default_factory=set)
     tools: set[str] = field(default_factory=set)
     """Those that it uses, if it is an agent below the first."""
+    subjects: set[str] = field(default_factory=set)
+    """Those whose step it names, if it is no agent."""
+
+
+Names = Mapping[str, Sightings]
 
 
 def literal(name: str) -> str:
@@ -46,14 +51,14 @@ def best_match(patterns: Iterable[str], name: str) -> str | None:
     return max(fitting, key=lambda p: (len(_PIECES.sub("", p)), -p.count("{text}"), p), default=None)
 
 
-def learn(names: Mapping[str, Sightings], *, words: bool) -> set[str]:
+def learn(names: Names, *, words: bool) -> set[str]:
     """Without `words`, only a part with digits in it may vary."""
     names = {name: seen for name, seen in names.items() if len(name) <= _LONGEST}
     worded, kept = _word_patterns(names, words)
     families: defaultdict[str, dict[str, Sightings]] = defaultdict(dict)
     for name in names.keys() - kept:
         families[best_match(worded, name) or _shape(name)][name] = names[name]
-    numbered = (_number_patterns(shape, family, shape in worded) for shape, family in families.items())
+    numbered = (_number_patterns(shape, family, names, shape in worded) for shape, family in families.items())
     return {*map(literal, kept)}.union(*numbered)
 
 
@@ -95,7 +100,7 @@ def _recurring(values: Seen) -> set[str]:
     return {value for value, traces in values.items() if len(traces) >= least}
 
 
-def _word_patterns(names: Mapping[str, Sightings], words: bool) -> tuple[set[str], set[str]]:
+def _word_patterns(names: Names, words: bool) -> tuple[set[str], set[str]]:
     """The patterns, and the names that fit one but recur, so that they stay as they are."""
     frequency: defaultdict[str, set[int]] = defaultdict(set)
     for name, seen in names.items():
@@ -160,14 +165,12 @@ def _specialists(agents: Collection[Sightings]) -> bool:
     return 2 * sum(any(users[tool] == 1 for tool in agent.tools) for agent in agents) > len(agents)
 
 
-def _number_patterns(shape: str, family: Mapping[str, Sightings], worded: bool) -> set[str]:
+def _number_patterns(shape: str, family: Names, names: Names, worded: bool) -> set[str]:
     """For names that differ only in their numbers, or also in a word if `worded`."""
     numbers = {name: match.groups() for name in family if (match := _regex(shape).fullmatch(name))}
     traces = {name: family[name].traces for name in numbers}
     columns = [dict(zip(numbers, texts, strict=True)) for texts in zip(*numbers.values(), strict=True)]
-    # One number that recurs alone may be today's date. Two that recur side by side are two steps.
-    recurring = [_recurring(_grouped(traces, column.__getitem__)) for column in columns]
-    apart = [values if len(values) > 1 else set() for values in recurring]
+    apart = [_numbered_steps(column, names) for column in columns]
     groups: defaultdict[str, dict[str, set[int]]] = defaultdict(dict)
     for name, found in numbers.items():
         kept = [number if number in values else "{n}" for number, values in zip(found, apart, strict=True)]
@@ -181,6 +184,22 @@ def _number_patterns(shape: str, family: Mapping[str, Sightings], worded: bool) 
             patterns.add(pattern)
     # What stays apart must not fall to a pattern that is there for the others.
     return patterns | groups.keys() if shape in patterns else patterns
+
+
+def _numbered_steps(numbers: Mapping[str, str], names: Names) -> set[str]:
+    """Of each name's number at one place, those that tell steps apart, as in `step_1` and `step_2`."""
+    values = _grouped({name: names[name].traces for name in numbers}, numbers.__getitem__)
+    # MLflow numbers a span only in a trace that has its name twice.
+    bare = {names[name].imported for name in numbers} & names.keys()
+    recurring = _recurring({**values, "": _all(names[name].traces for name in bare)}) - {""}
+    last = max(map(int, recurring), default=0)
+    is_loop = {last + 1, last + 2} <= set(map(int, values))
+    subjects: defaultdict[str, set[str]] = defaultdict(set)
+    for name, number in numbers.items():
+        subjects[number] |= names[name].subjects
+    # One number alone may be today's date, and steps of different subjects are apart without theirs.
+    side_by_side = len({frozenset(subjects[number]) for number in recurring}) < len(recurring)
+    return recurring if side_by_side and not is_loop else set()
 
 
 def _counts(numbers: Seen) -> bool:

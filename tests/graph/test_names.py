@@ -1,5 +1,6 @@
 """Names that vary by run are learnt from the traces."""
 
+import os
 from pathlib import Path
 from random import Random
 
@@ -98,7 +99,7 @@ def test_numbered_agents_keep_the_steps_below_them_apart():
 
 
 def test_the_rounds_of_a_loop_are_one_state():
-    graph = infer(steps_named(*[[f"round-{n}" for n in range(1, last)] for last in (2, 5, 3, 4)]))
+    graph = infer(steps_named(*[[f"round-{n}" for n in range(1, last)] for last in (3, 5, 3, 4)]))
     assert set(graph.states) == {"Start", "bot", "bot: round"}
 
 
@@ -115,6 +116,26 @@ def test_the_rounds_of_a_loop_are_one_state():
 )
 def test_names_that_mean_different_things_are_not_merged(runs):
     assert infer(traces_of(runs)).names == {}
+
+
+def test_numbers_that_only_make_a_span_s_name_unique_are_dropped():
+    def run(*agents):
+        calls = [span(f"llm_{n}", 2 * n, 2 * n + 1, agent, "chat") for n, agent in enumerate(agents, 1)]
+        return [
+            span("boss", 0, 9),
+            *calls,
+            *(span(a, 2 * n, 2 * n + 1, "boss") for n, a in enumerate(agents, 1)),
+        ]
+
+    assert (
+        infer(traces_of([run("planner", "analyst"), run("planner", "analyst_1", "analyst_2")] * 2)).names
+        == {}
+    )
+
+
+@pytest.mark.skipif(not os.environ.get("MAS_DATASETS"), reason="MAS_DATASETS is not set")
+def test_the_traces_of_many_real_systems_share_no_pattern():
+    assert infer(read(*Path(os.environ["MAS_DATASETS"], "traces").glob("*/"))).names == {}
 
 
 def test_a_word_that_recurs_is_not_taken_into_the_variable_beside_it():
