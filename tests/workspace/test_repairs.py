@@ -145,6 +145,8 @@ def test_an_empty_result_says_what_emptied_it(shop, sql, said):
         ("SELECT max(total, 50) FROM orders WHERE id = 10", "greatest", "50.0"),
         ("SELECT total / (id - 10) FROM orders WHERE id = 10", "NULLIF", None),
         ("SELECT id FROM customers WHERE credit = NULL", "IS NULL", "4"),
+        ("SELECT level FROM readings WHERE logged = '2024-01-31'", "midnight", "12"),
+        ("SELECT count(*) FROM readings WHERE logged IN (DATE '2024-01-10', '2024-02-01')", "midnight", "2"),
     ],
 )
 def test_a_habit_that_runs_silently_wrong_is_remarked_on_or_mended(shop, sql, said, meant):
@@ -158,6 +160,7 @@ def test_a_habit_that_runs_silently_wrong_is_remarked_on_or_mended(shop, sql, sa
         "SELECT id FROM orders WHERE status LIKE 'ship%' OR status = 'lost'",
         "SELECT CAST(total AS REAL) / 2, CAST(id / 1 AS INT) FROM orders",
         "SELECT min(id) - 10 FROM orders WHERE total > 1",
+        "SELECT level FROM readings WHERE logged = '2024-01-31 09:00' OR taken = '2023-01-02'",
     ],
 )
 def test_a_query_that_is_none_the_worse_gets_no_remark_and_no_repair(shop, sql):

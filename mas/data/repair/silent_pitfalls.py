@@ -1,16 +1,20 @@
 """Pitfalls of SQL written for SQLite, which DuckDB runs without complaint to another result."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from sqlglot import exp
 
 from mas.data.checks.probes import Probe
 from mas.data.sql import output_guards
 from mas.data.sql.dialect import DUCKDB, spoken
+from mas.data.sql.scopes import origin
 from mas.data.sql.syntax import Fix, Query, render
 from mas.messages.data import Result
 
 _Change = Callable[[exp.Expr], exp.Expr | None]
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def misleading(probe: Probe, query: Query, result: Result) -> Iterator[Fix]:
@@ -20,6 +24,7 @@ def misleading(probe: Probe, query: Query, result: Result) -> Iterator[Fix]:
     habits: list[tuple[_Change, str]] = [
         (_any_case, f"LIKE is case-sensitive in {spoken().title}, and ILIKE gives another result here."),
         (_is_null, "A comparison with NULL is never true: write IS NULL or IS NOT NULL."),
+        (partial(_whole_day, probe), "A timestamp equals a date only at midnight: cast it to DATE."),
     ]
     if spoken() is DUCKDB:
         habits.append(
@@ -60,6 +65,21 @@ def _is_null(node: exp.Expr) -> exp.Expr | None:
         test = node.this.is_(exp.Null())
         return exp.paren(test if isinstance(node, exp.EQ) else exp.not_(test))
     return None
+
+
+def _whole_day(probe: Probe, node: exp.Expr) -> exp.Expr | None:
+    if not isinstance(node, exp.EQ | exp.NEQ | exp.In):
+        return None
+    days = node.expressions if isinstance(node, exp.In) else [node.expression]
+    written = [day.this if isinstance(day, exp.Cast) and day.to.is_type("date") else day for day in days]
+    if not (written and all(day.is_string and _DATE.fullmatch(day.name) for day in written)):
+        return None
+    place = origin(node.this, probe.tables)
+    if not (place and place.column.type.upper().startswith("TIMESTAMP")):
+        return None
+    test = node.copy()
+    test.set("this", exp.cast(node.this, "DATE"))
+    return test
 
 
 def _truncated(node: exp.Expr) -> exp.Expr | None:
