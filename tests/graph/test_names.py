@@ -1,5 +1,6 @@
 """Names that vary by run are learnt from the traces."""
 
+import json
 import os
 from pathlib import Path
 from random import Random
@@ -136,6 +137,20 @@ def test_numbers_that_only_make_a_span_s_name_unique_are_dropped():
 @pytest.mark.skipif(not os.environ.get("MAS_DATASETS"), reason="MAS_DATASETS is not set")
 def test_the_traces_of_many_real_systems_share_no_pattern():
     assert infer(read(*Path(os.environ["MAS_DATASETS"], "traces").glob("*/"))).names == {}
+
+
+@pytest.mark.skipif(not os.environ.get("MAS_DATASETS"), reason="MAS_DATASETS is not set")
+@pytest.mark.parametrize("kind", ["counter", "date", "user", "id"])
+def test_ten_of_mlflow_s_own_traces_explain_ten_others_when_each_root_is_named_for_its_run(kind):
+    files = sorted(Path(os.environ["MAS_DATASETS"], "traces").glob("mlflow*/*.json"))
+    for n, value in enumerate(varying(kind, 20)):
+        trace = json.loads(files[n % len(files)].read_bytes())
+        trace["data"]["spans"][0]["name"] = f"support_bot_{value}"
+        write(Path(f"{n}.json"), trace)
+    traces = read(Path())
+    graph = infer(traces[:10])
+    assert (len(graph.states), check(graph, traces[10:]).fitness) == (9, 1)
+    assert not any(fits(graph, [corpus.with_foreign_step(trace, Random(0)) for trace in traces[10:]]))
 
 
 def test_a_word_that_recurs_is_not_taken_into_the_variable_beside_it():

@@ -175,7 +175,7 @@ def test_long_names_stay_in_their_boxes_and_apart(wide):
     opened(wide)
     for level in ("States", "Agents and tools"):
         wide.get_by_role("button", name=level).click()
-        labels = wide.locator(".node .label").all_text_contents()
+        labels = wide.locator(".node text:not(.under)").all_text_contents()
         assert len(set(labels)) == len(labels) > 30
         assert level != "States" or set(ALIKE[:3]) < set(labels)
         widths = wide.locator(".node text").evaluate_all("texts => texts.map((text) => text.getBBox().width)")

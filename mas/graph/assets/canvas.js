@@ -140,7 +140,7 @@ class Canvas {
     const under = [...this.subjects.get(who), shown.note].filter(Boolean).join(" · ");
     return this.group(node, shown,
       svg("rect", { x: x - WIDTH / 2, y: top, width: WIDTH, height, rx: node.kind === "start" ? 20 : 8 }),
-      svg("text.label", this.labels.get(label).map((line, index) => svg("tspan", { x, y: top + (under ? 17 : 24) + index * LINE }, line))),
+      svg("text", this.labels.get(label).map((line, index) => svg("tspan", { x, y: top + (under ? 17 : 24) + index * LINE }, line))),
       under && svg("text.under", { x, y: top + height - 8 }, under),
       node.ends && svg("circle.end", { cx: x + WIDTH / 2 - 3, cy: top + height - 3, r: 5 }));
   }
@@ -150,7 +150,7 @@ class Canvas {
     return this.group(node, shown,
       svg("rect", { x, y, width: WIDTH - 8, height: CALL - 1, rx: 4 }),
       svg("circle", { cx: x + 9, cy: y + 10, r: 3 }),
-      svg("text.label", { x: x + 17, y: y + 14 }, this.calls.get(node.label)),
+      svg("text", { x: x + 17, y: y + 14 }, this.calls.get(node.label)),
       svg("text.under", { x: x + WIDTH - 13, y: y + 14 }, shown.note));
   }
 
