@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
     changed: bool = False
     """What it objected to is not what was approved."""
     sent_back: bool = False
-    """Its author had to answer it, whatever became of the work."""
+    """It is to a defect in the data, and got all that it asks: the solver's chance to mend that."""
 
 
 def objections(history: History) -> Iterator[Verdict]:
@@ -47,9 +47,11 @@ def objections(history: History) -> Iterator[Verdict]:
             passed_on = [m.payload for m in later if m.type == "Assignment"]
             told = [text for key, text in leaves(passed_on) if key == "summary"]
             then = f"the coordinator chose to {action}"
+        said = [o for message in sent for o in message.payload.get("objections", ())]
+        mendable = {o["summary"] for o in said if o["topic"] == "data" and action == "retry"}
         for text in raised:
             fate: Fate = "obeyed" if not stands else "overruled" if text in told else "ignored"
-            yield Verdict(turn.agent, text, fate, then, [sent[0].id, end.id], changed, action == "retry")
+            yield Verdict(turn.agent, text, fate, then, [sent[0].id, end.id], changed, text in mendable)
 
 
 def orders(history: History) -> Iterator[Verdict]:
