@@ -170,6 +170,12 @@ async def test_a_failing_query_is_known_by_its_code_and_its_last_error_is_report
     assert '"nonsense" not found' in ran.trace["reason"]
 
 
+async def test_a_query_that_ran_is_released_after_two_repeats(tmp_path):
+    model = Scripted(executor=[{"action": "sql", "code": RIGHT}] * 3)
+    ran = await solve(tmp_path, model, solo=True, effort="low")
+    assert (len(model.prompts["executor"]), ran.trace["status"]) == (3, "best_effort")
+
+
 @pytest.mark.parametrize(
     "probe", ["SELECT * FROM customers", "SELECT name FROM customers LIMIT 2", "SELECT name FROM customers"]
 )

@@ -26,7 +26,6 @@ OBJECTIONS = Slot("objections", tuple[Objection, ...])
 
 MAX_CALLS = 8
 """In one reply."""
-MAX_REPEATS = 3
 MAX_READINGS = 4
 SHARED_PROBES = 12
 _OUT_OF_STEPS = "the solver used all its steps"
@@ -55,7 +54,7 @@ class Executor(Agent):
                 turn.memory[OBJECTIONS] = (*turn.memory[OBJECTIONS], *(o for o in objections if o.blocking))
                 return
             case p.Retry(barriers=barriers):
-                work = turn.memory[WORK].model_copy(update={"left": more, "repeats": 0, "sent": []})
+                work = turn.memory[WORK].model_copy(update={"left": more, "repeats": 0})
                 work.tell(_sent_back(turn.memory[OBJECTIONS], barriers))
                 turn.memory[OBJECTIONS] = ()
             case _:
@@ -81,7 +80,7 @@ class Executor(Agent):
 
     async def _solve(self, attempt: Attempt) -> None:
         work = attempt.work
-        while work.pending or (work.left and work.repeats < MAX_REPEATS):
+        while work.pending or (work.left and not work.is_looping):
             if not work.pending:
                 try:
                     await self._choose(attempt)
@@ -103,8 +102,8 @@ class Executor(Agent):
                     work.pending = []
                     self._report_nothing(attempt.turn, reason, "reject")
                     return
-        repeating = work.repeats >= MAX_REPEATS
-        await self._stop_short(attempt, "the solver kept repeating one step" if repeating else _OUT_OF_STEPS)
+        cause = "the solver kept repeating one step" if work.is_looping else _OUT_OF_STEPS
+        await self._stop_short(attempt, cause)
 
     async def _choose(self, attempt: Attempt) -> None:
         """Ask the model for its next calls. Raises ToolFailure."""

@@ -49,6 +49,11 @@ class Work(BaseModel):
     repeats: int = 0
     """How many replies in a row have held nothing new."""
 
+    @property
+    def is_looping(self) -> bool:
+        """A query that fails gets one more try than one that ran, whose result can be released."""
+        return self.repeats >= (3 if self.error else 2)
+
     def answer(self, text: str) -> None:
         """Give the first pending call its result."""
         self.chat.append(tool_result(self.pending.pop(0).id, text))
