@@ -78,7 +78,7 @@ async def test_a_column_that_neither_resolver_nor_planner_expects_is_dropped(tmp
         planner={"steps": ["Look."], "columns": ["name"], "cites": ["T1"]},
         executor=submit("SELECT customer_id, name FROM customers WHERE city = 'Lund'"),
     )
-    assert (await solve(tmp_path, model, "Who lives in Lund?")).prediction == ["name", "Bo"]
+    assert (await solve(tmp_path, model, "Who lives in Lund?", effort="high")).prediction == ["name", "Bo"]
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ async def test_a_prompt_that_the_server_finds_too_long_is_cut_and_sent_again(tmp
 async def test_the_settings_of_an_analyst_shape_its_calls_and_are_journaled(tmp_path):
     own = {"model": "big", "temperature": 0.3, "max_tokens": 99, "instructions": "Think in euros."}
     model = Scripted(TEAM)
-    ran = await solve(tmp_path, model, analysts={"planner": own})
+    ran = await solve(tmp_path, model, analysts={"planner": own}, effort="high")
     (prompt,) = model.prompts["planner"]
     assert (prompt.model, prompt.temperature, prompt.max_tokens) == ("big", 0.3, 99)
     assert [role for role in model.prompts if "Think in euros." in model.seen_by(role)] == ["planner"]
