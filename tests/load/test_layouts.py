@@ -277,6 +277,7 @@ def test_under_schema_only_a_row_that_may_be_data_names_no_column(tmp_path, text
     (tmp_path / "t.csv").write_text(text)
     (stored,) = load(tmp_path, directions=Directions(private=True)).tables
     assert [column.name for column in stored.table.columns] == names
+    assert ("Ann Lee" in "".join(stored.table.notes)) == text.startswith("Ann Lee")
 
 
 def test_a_pivot_tables_groups_label_their_items(tmp_path):

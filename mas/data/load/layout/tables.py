@@ -120,10 +120,11 @@ def _described(store: Store, found: Found, cutting: Cutting, raw: Raw, label: La
     notes = tuple(dict.fromkeys(map(tidy, (*cutting.notes, *names.notes))))
     notices, routine = [*label.notices, *found.doubts], list(label.routine)
     if store.directions.private and found.header_may_be_data:
+        notes += (" | ".join(filter(None, raw.headers[shift:])),)
         raw.headers[shift:] = [""] * (len(raw.headers) - shift)
         notices.append(
-            f"row {found.region.header} may be data, so under schema-only the columns are named column_1, "
-            "column_2...; if it is the header, say so with a layout in mas.toml"
+            f"row {found.region.header} may be data, so under schema-only it became a note and the columns "
+            "are named column_1, column_2...; say what it is with a layout in mas.toml"
         )
     if notes:
         routine.append(
