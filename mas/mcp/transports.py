@@ -3,7 +3,10 @@
 import asyncio
 import os
 import socket
-from contextlib import nullcontext
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import nullcontext, suppress
+from typing import Any
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
@@ -14,7 +17,33 @@ HOST = "127.0.0.1"
 
 
 async def serve_stdio(server: MCPServer) -> None:
-    await server.run_stdio_async()
+    """The SDK's read of stdin cannot be interrupted, so it reads a copy of the input that can be ended."""
+    source, (inner, outer) = os.dup(0), socket.socketpair()
+    with inner:
+        os.dup2(inner.fileno(), 0)
+
+    def end() -> None:
+        with suppress(OSError):
+            outer.shutdown(socket.SHUT_WR)
+
+    def copy() -> None:
+        with suppress(OSError):
+            while block := os.read(source, 1 << 16):
+                outer.sendall(block)
+        end()
+
+    threading.Thread(target=copy, daemon=True).start()
+    with outer:
+        await _until_cancelled(server.run_stdio_async(), end)
+
+
+async def _until_cancelled(serve: Coroutine[Any, Any, None], stop: Callable[[], None]) -> None:
+    serving = asyncio.create_task(serve)
+    try:
+        await asyncio.shield(serving)
+    finally:
+        stop()
+        await serving
 
 
 def listen(port: int) -> socket.socket:
@@ -34,9 +63,4 @@ async def serve_http(server: MCPServer, listener: socket.socket) -> None:
     app = server.streamable_http_app(host=HOST)
     http = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
     http.capture_signals = nullcontext  # type: ignore[method-assign, assignment]  # the command has its own
-    serving = asyncio.create_task(http.serve([listener]))
-    try:
-        await asyncio.shield(serving)
-    finally:
-        http.should_exit = True
-        await serving
+    await _until_cancelled(http.serve([listener]), lambda: setattr(http, "should_exit", True))

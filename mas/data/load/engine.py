@@ -33,7 +33,10 @@ def connect(spill: Path) -> duckdb.DuckDBPyConnection:
             "temp_directory": str(spill),
         }
     )
-    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    # In a Jupyter kernel without ipywidgets the bar is off, and even turning it off is an error.
+    if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+        connection.execute("SET enable_progress_bar = false")
+    connection.execute("SET TimeZone = 'UTC'")
     return connection
 
 
