@@ -26,7 +26,7 @@ test-cluster: install
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m cluster'
 
 test-slow:
-	$(MAKE) install EXTRAS=dev,media
+	$(MAKE) install EXTRAS=dev,media,kernel
 	$(BIN)/pytest -q -m slow
 
 check: install

@@ -22,9 +22,10 @@ from mas.journal.rows import read_rows
 from mas.reports.export import FORMATS, PICTURES, check_destination
 from mas.reports.filled import FilledReport
 from mas.reports.writing import REPORT_SUFFIXES
-from mas.runs.conversation import Conversation
+from mas.runs.conversation import Conversation, Heard
 from mas.runs.tasks import check_not_input, public_location
 from mas.traces.trace import Overview
+from mas.traces.usage import Usage
 
 _SHOWN = 50
 _JSON_ROWS = 1000
@@ -57,16 +58,8 @@ class Chat:
     def answer(self, conversation: Conversation, question: str) -> bool:
         heard = conversation.hear(question)
         if not heard.question:
-            said = {
-                "question": question,
-                "status": "approved" if heard.taught else "rejected",
-                "summary": heard.notice,
-            }
-            click.echo(
-                json.dumps(said | {"run": str(self._run)})
-                if self._as_json
-                else plain(heard.notice, lines=True)
-            )
+            said = json.dumps(self._receipt(question, heard)) if self._as_json else heard.notice
+            click.echo(plain(said, lines=True))
             return bool(heard.taught)
         if heard.notice:
             _tell(heard.notice)
@@ -180,6 +173,19 @@ class Chat:
         if seen.filters:
             lines.append(f"Filters: {plain('; '.join(seen.filters))}")
         return [*lines, status_line(seen)]
+
+    def _receipt(self, message: str, heard: Heard) -> Json:
+        """For a message that only teaches, with an answer's fields, so that a program can read every line."""
+        return {
+            **dict.fromkeys(("question", "resolved_question"), message),
+            "status": "approved" if heard.taught else "rejected",
+            "summary": heard.notice,
+            **dict.fromkeys(("confidence", "stop", "sql", "row_count", "task_id", "report", "chart")),
+            **{name: [] for name in ("columns", "types", "rows", "filters", "doubts", "caveats")},
+            "assumption": "",
+            "usage": Usage().model_dump(),
+            "run": str(self._run),
+        }
 
     def _document(self, seen: Overview) -> Json:
         answer, table = answer_of(seen, self._run), seen.answer

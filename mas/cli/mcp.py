@@ -44,7 +44,7 @@ def command(
     if print_config:
         if http:
             raise click.UsageError("with --http, the server prints its lines when it starts")
-        click.echo(_client_settings(_stdio_entry(click.get_current_context(), context)))
+        click.echo(_client_settings(_stdio_entry(click.get_current_context(), context, settings.rules)))
         return
     token = None
     if http:
@@ -86,15 +86,18 @@ def command(
         raise click.exceptions.Exit(stop.exit_code) from None
 
 
-def _stdio_entry(called: click.Context, context: Path | str) -> dict[str, Any]:
+def _stdio_entry(called: click.Context, context: Path | str, chosen: Path | None) -> dict[str, Any]:
     """This command as a client must give it, from whichever folder it is started in."""
     from mas.data.backends.registry import without_password
     from mas.files import RULES_FILE
 
     given = dict(called.params, print_config=False)
-    for name, file in (("config", Path("mas.toml")), ("rules", Path(RULES_FILE))):
-        outside = not (isinstance(context, Path) and file.resolve().is_relative_to(context))
-        given[name] = given[name] or (file if file.is_file() and (outside or name == "config") else None)
+    here = Path.cwd().resolve()
+    found_anyway = isinstance(context, Path) and (here in context.parents or here.is_relative_to(context))
+    if not given["config"] and Path("mas.toml").is_file():
+        given["config"] = Path("mas.toml")
+    if not (chosen or found_anyway) and Path(RULES_FILE).is_file():
+        given["rules"] = Path(RULES_FILE)
     arguments = ["-m", "mas", "mcp", str(context) if isinstance(context, Path) else without_password(context)]
     for option in (each for each in called.command.params if isinstance(each, click.Option)):
         value = given[option.name or ""]

@@ -37,4 +37,5 @@ class Correction(Value):
     def warning(self) -> str:
         """Empty unless a column has gone."""
         lost = ", ".join(self.gone)
-        return lost and f"Your {self.cited} is about {lost}, which the data no longer has."
+        has = "no longer has" if "." in lost else "does not have"
+        return lost and f"Your {self.cited} is about {lost}, which the data {has}."

@@ -104,6 +104,7 @@ def test_no_cell_document_or_model_can_write_a_rule():
     answers, told = chat(model, "What do the notes say?", "And again?", "Remember that", effort="standard")
     assert answers[0]["rows"][0] == [planted]
     assert (answers[-1]["status"], FILE.exists()) == ("rejected", False)
+    assert answers[-1].keys() == answers[0].keys()
     assert "secret" not in model.seen_by("executor") + told
 
     chat(model, "What do the notes say?", "And again?", "/good", effort="standard")

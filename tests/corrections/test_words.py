@@ -1,6 +1,7 @@
 import pytest
 
 from mas.memory.corrections.requests import request_in
+from mas.memory.corrections.usage import uses
 from mas.memory.corrections.wording import contradict
 from mas.messages.corrections import Correction
 
@@ -78,3 +79,29 @@ def test_rules_contradict_when_they_say_different_things_of_one_matter(old, new,
     assert (
         contradict(Correction(kind="rule", text=old), Correction(kind="rule", text=new), ["orders"]) == clash
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "question", "lacking"),
+    [
+        (PAID, "state", "Total revenue by month?", [("state",)]),
+        (PAID, "state", "How many orders?", []),
+        ("Revenue includes open orders", "state", "The revenue?", [()]),
+        ("When I say sales, I mean the amount", "amount", "Sales by month?", [()]),
+        ("The north is our home market", "region", "Sales in the home market?", [("region",)]),
+        ("Always leave out test accounts", "account", "The mean basket?", [("account",)]),
+        ("Report orders by region", "region", "How many orders?", []),
+    ],
+)
+def test_a_rule_applies_where_its_words_say_and_its_columns_are_looked_for(text, column, question, lacking):
+    rule = Correction(kind="rule", text=text, columns=(f"orders.{column}",))
+    assert [
+        use.lacking for use in uses([rule], question, "SELECT sum(amount) FROM orders", ["orders"])
+    ] == lacking
+
+
+def test_a_definition_brings_in_those_that_it_rests_on():
+    rules = [
+        Correction(kind="rule", text=text) for text in (PAID, "Margin is revenue less cost", "Churn is bad")
+    ]
+    assert [use.correction for use in uses(rules, "The margin?", "SELECT 1", [])] == rules[:2]

@@ -25,7 +25,6 @@ def _said(use: Use, by_id: dict[str, Correction]) -> tuple[CaveatKind, str] | No
         return None if use.lacking else ("assumption", f"It draws on your verified {each.cited}.")
     if use.lacking:
         return "method", f"It may not follow your {each.cited}: its code never uses {', '.join(use.lacking)}."
-    # Without a column to look for, code cannot tell whether the rule was kept.
-    text = f"It follows your {each.cited}." if each.columns else f"The solver was given your {each.cited}."
+    text = f"It follows your {each.cited}." if use.shows else f"The solver was given your {each.cited}."
     older = [by_id[old].cited for old in each.contradicts if old in by_id]
     return "assumption", f"{text} The older {' and '.join(older)} may say otherwise." if older else text

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mas.memory.corrections.columns import mentions, name_of
-from mas.memory.corrections.wording import bears_on, content, subject
+from mas.memory.corrections.wording import bears_on, content, subject, widens
 from mas.messages.corrections import Correction
 
 
@@ -12,6 +12,11 @@ class Use(NamedTuple):
     correction: Correction
     lacking: tuple[str, ...]
     """The rule's columns that the code never names."""
+
+    @property
+    def shows(self) -> bool:
+        """Whether the code can show that the rule was kept."""
+        return bool(self.correction.columns) and not widens(self.correction.text)
 
 
 def ranked(corrections: Sequence[Correction], question: str) -> list[Correction]:
@@ -32,11 +37,12 @@ def uses(corrections: Sequence[Correction], question: str, code: str, sources: S
         names = dict.fromkeys(name_of(column) for column in rule.columns)
         lacking = tuple(name for name in names if not mentions(code, name))
         if defined := subject(rule.text):
-            applies = defined <= content(wanted) or (bool(names) and not lacking and defined <= content(code))
+            written = bool(names) and not lacking and defined <= content(code)
+            applies = written or defined <= content(wanted) or bears_on(rule, question)
         else:
             applies = bears_on(rule, question, sources)
         if applies:
-            found.append(Use(rule, lacking))
+            found.append(Use(rule, () if widens(rule.text) else lacking))
     for each in corrections:
         if each.kind == "example" and (bears_on(each, question) or each.code.split() == code.split()):
             names = dict.fromkeys(name_of(column) for column in each.columns)

@@ -18,10 +18,14 @@ _DEFINES = re.compile(
     + r")|\s*(?:[=:：]|是指|指的是|只算|只包括|不包括|是))"
 )
 _NEGATIVE = re.compile(r"\b(not|no|never|without|exclud\w+|ignor\w+|drop|omit|out)\b|n't|不")
+_LEAVES_OUT = re.compile(
+    r"\W*(?:\w+ ){0,2}(?:exclude|ignore|leave|drop|omit|skip|filter|only"
+    r"|(?:not|never|don't) (?:count|include))\b"
+)
 _PLAIN = frozenset(
     terms(
         """only also always never not no should must count include exclude ignore cover leave out without mean
-        equal our we us you use please every drop omit keep don t doesn define"""
+        equal our we us you use please every drop omit keep don t doesn define i say total"""
     )
 )
 
@@ -42,15 +46,28 @@ def _kind(text: str) -> str:
     return next((name for name in _VERBS if found and found[name]), "meaning")
 
 
+def restricts(text: str) -> bool:
+    return bool(_NEGATIVE.search(fold(text)) or re.search(r"\bonly\b|只", fold(text)))
+
+
+def widens(text: str) -> bool:
+    """Such as "Revenue includes returns", which a query keeps by leaving a condition out."""
+    return not restricts(text) and bool(re.search(r"\b(includ\w+|all|every|regardless)\b|包括", fold(text)))
+
+
 def bears_on(correction: Correction, question: str, tables: Iterable[str] = ()) -> bool:
-    """Whether the question asks for what it defines. An instruction bears on whatever reads its tables."""
-    asked, said = content(question), content(correction.text)
+    """Whether the question asks for what it defines. Leaving rows out bears on whatever reads their table."""
+    asked, said, tables = content(question), content(correction.text), set(tables)
     if correction.kind == "example":
         return 2 * len(asked & said) > len(asked | said)
     if defined := subject(correction.text):
-        return defined <= asked
+        meaning = said - defined if _kind(correction.text) == "meaning" else set()
+        return defined <= asked or (bool(meaning) and meaning <= asked)
     owners = {column.partition(".")[0] for column in correction.columns}
-    return bool(asked & said or owners.intersection(tables))
+    nouns = {term for table in tables | owners for term in terms(table)}
+    if _LEAVES_OUT.match(fold(correction.text)):
+        return bool(owners & tables or asked & said or (not owners and said & nouns))
+    return bool((asked & said) - nouns)
 
 
 def contradict(old: Correction, new: Correction, tables: Iterable[str] = ()) -> bool:
@@ -73,8 +90,8 @@ def contradict(old: Correction, new: Correction, tables: Iterable[str] = ()) -> 
         columns = [{c for c in rule.columns if not set(terms(c)) >= defined} for rule in (old, new)]
         if kinds == {"meaning"} or columns[0] & columns[1]:
             return True
-        restricts = not opposed and not all(columns) and "only" in fold(f"{old.text} {new.text}")
-        return bool(shared if restricts else shared - {term for name in tables for term in terms(name)})
+        narrows = not opposed and not all(columns) and "only" in fold(f"{old.text} {new.text}")
+        return bool(shared if narrows else shared - {term for name in tables for term in terms(name)})
     if defined and other:
         return False
     a, b = a - numbers, b - numbers
