@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         remember,
         report,
         report_async,
+        rerun,
         run,
         run_async,
     )
@@ -44,6 +45,7 @@ __all__ = [
     "remember",
     "report",
     "report_async",
+    "rerun",
     "run",
     "run_async",
 ]

@@ -23,6 +23,7 @@ from mas.runs.batch import run_tasks
 from mas.runs.conversation import open_conversation
 from mas.runs.folder import RunFolder, new_run_path
 from mas.runs.investigation import investigate
+from mas.runs.rerun import rerun_originals, saved_in
 from mas.runs.tasks import find_tasks, locate, public_location
 from mas.runs.teaching import Taught, Teaching
 from mas.tools.effects import RunPython, RunSql
@@ -97,6 +98,8 @@ class Answer:
     """What could change the answer. Each has a `kind` and a `text`."""
     usage: dict[str, Any] = field(default_factory=dict, hash=False)
     """Model calls, tokens and `cost` in dollars, which is None if a price is unknown."""
+    changes: dict[str, Any] | None = field(default=None, repr=False, hash=False)
+    """For a rerun, what differs from its parent."""
     report: Investigation | None = field(default=None, repr=False)
     """In place of a table, if the question was an open one."""
     _task: str = field(default="", repr=False, compare=False)
@@ -195,6 +198,7 @@ def answer_of(seen: Overview, run: Path, data: str = "") -> Answer:
         _chart=seen.chart,
         caveats=[caveat.model_dump() for caveat in seen.caveats],
         usage=seen.usage.model_dump(),
+        changes=seen.changes,
         report=investigation_of(seen, run, data),
     )
 
@@ -322,6 +326,28 @@ def query(
         result, content = opened.perform(effect)
     assert content is not None
     return Table(result.columns, result.types, result.rows, content, _code=result.code)
+
+
+def rerun(
+    run: PathLike,
+    data: Data,
+    *,
+    out: PathLike | None = None,
+    only: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Run:
+    """Compute the answers of a stored run again on new data, with no model, as `mas rerun` does.
+
+    An answer that no longer fits the data is `failed`, and its summary says why.
+    """
+    folder = Path(out) if out else new_run_path()
+    with _located(data) as (location, origin):
+        seen = _wait_for(
+            rerun_originals(saved_in(Path(run), only), location, folder, _settings(options), origin=origin)
+        )
+    return Run(
+        folder.absolute(), {task: answer_of(each, folder, _lasting(data)) for task, each in seen.items()}
+    )
 
 
 def open_run(path: PathLike) -> Run:

@@ -24,6 +24,7 @@ _MEMBERS = {
     "investigator": "investigator.agent:Investigator",
     "verifier": "verifier.agent:Verifier",
     "reporter": "reporter.agent:Reporter",
+    "rerunner": "rerunner.agent:Rerunner",
 }
 
 

@@ -5,6 +5,7 @@ import base64
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
+from mas.analysis.row_changes import row_changes
 from mas.data.service import redaction
 from mas.data.service.access import Access, settled_layouts
 from mas.data.service.worker import DataJob
@@ -20,6 +21,7 @@ from mas.logs import log
 from mas.memory.notes import Notes
 from mas.messages.base import Role
 from mas.messages.reports import ChildAnswer
+from mas.messages.reruns import ResultChange, SavedAnswer
 from mas.runtime.agent_host import Request
 from mas.runtime.base import ClusterLost, Runtime, WorkerDied
 from mas.tools import effects as e
@@ -86,6 +88,10 @@ class EffectRunner:
                 self._budget.widen()
             case e.AskChild(question=question):
                 return e.succeeded(effect, await self._ask_child(question))
+            case e.ReadSaved(blob=blob):
+                return e.succeeded(effect, SavedAnswer.model_validate_json(self._blobs.get(blob)))
+            case e.CompareRows():
+                return e.succeeded(effect, await asyncio.to_thread(self._compare, effect))
             case e.AddTable(table=table):
                 self._access = self._access.adding(table, self._blobs)
                 return e.succeeded(effect, None)
@@ -98,6 +104,12 @@ class EffectRunner:
                 self._notes.remember(role, notes)
                 return e.succeeded(effect, None)
         return await self._work(DataJob(self._access, request.tool, request.request))
+
+    def _compare(self, effect: e.CompareRows) -> ResultChange:
+        old, new = (
+            read_rows(self._blobs.get(side.blob), side.rows) for side in (effect.before, effect.after)
+        )
+        return row_changes(effect.before, old, effect.after, new)
 
     async def _ask(self, role: Role, effect: e.AskModel) -> Json:
         account = Account()

@@ -17,6 +17,7 @@ _COMMANDS = {
     "report": "report:command",
     "remember": "remember:command",
     "mcp": "mcp:command",
+    "rerun": "rerun:command",
     "inspect": "data:inspect",
     "sql": "data:sql",
     "drivers": "drivers:command",

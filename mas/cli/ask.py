@@ -21,10 +21,17 @@ from mas.cli.options import ROLE, settings_from, team_options
 @click.option(
     "--session", metavar="NAME", help="Keep the conversation in runs/NAME, and carry on from there."
 )
+@click.option("--fresh", is_flag=True, help="Ask the team even if the question has a saved answer.")
 @ROLE
 @team_options
 def command(
-    path: str, question: str | None, as_json: bool, out: Path | None, session: str | None, **flags: Any
+    path: str,
+    question: str | None,
+    as_json: bool,
+    out: Path | None,
+    session: str | None,
+    fresh: bool,
+    **flags: Any,
 ) -> None:
     """Answer QUESTION from the data in PATH, or without one, open a conversation.
 
@@ -52,7 +59,9 @@ def command(
     with asyncio.Runner() as runner:
         chat = Chat(runner, folder, path, as_json=as_json, out=out, goes_on=bool(session or not question))
         try:
-            opening = open_conversation(path, folder, settings, watcher=progress)
+            opening = open_conversation(
+                path, folder, settings, watcher=progress, reuse=not fresh, sole_question=question
+            )
             conversation = run_until_stopped(cleanup.enter_async_context(opening), runner)
             answered = chat.answer(conversation, question) if question else chat.converse(conversation)
         except Stopped as stop:

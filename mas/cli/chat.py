@@ -64,7 +64,11 @@ class Chat:
         if heard.notice:
             _tell(heard.notice)
         seen = run_until_stopped(conversation.ask(heard.question, typed=heard.typed), self._runner)
-        click.echo(json.dumps(self._document(seen)) if self._as_json else "\n".join(self._lines(seen)))
+        click.echo(
+            json.dumps(answer_json(seen, self._run, self._chart_file(seen)))
+            if self._as_json
+            else "\n".join(self._lines(seen))
+        )
         if seen.answer or seen.report:
             self._last = seen
             if self._out:
@@ -180,32 +184,37 @@ class Chat:
             **dict.fromkeys(("question", "resolved_question"), message),
             "status": "approved" if heard.taught else "rejected",
             "summary": heard.notice,
-            **dict.fromkeys(("confidence", "stop", "sql", "row_count", "task_id", "report", "chart")),
+            **dict.fromkeys(
+                ("confidence", "stop", "sql", "row_count", "task_id", "report", "chart", "changes")
+            ),
             **{name: [] for name in ("columns", "types", "rows", "filters", "doubts", "caveats")},
             "assumption": "",
             "usage": Usage().model_dump(),
             "run": str(self._run),
         }
 
-    def _document(self, seen: Overview) -> Json:
-        answer, table = answer_of(seen, self._run), seen.answer
-        return {
-            "question": answer.question,
-            "resolved_question": seen.resolved_question,
-            "status": answer.status,
-            "confidence": answer.confidence,
-            "summary": answer.summary,
-            "stop": seen.stop and seen.stop.model_dump(),
-            "sql": answer.sql,
-            "columns": table.columns if table else [],
-            "types": table.types if table else [],
-            "row_count": table.rows if table else None,
-            "rows": read_rows(Blobs(self._run).get(table.blob), _JSON_ROWS) if table else [],
-            **seen.model_dump(include={"filters", "assumption", "doubts", "caveats", "usage", "task_id"}),
-            "report": (filled := FilledReport.of(seen, self._run)) and filled.to_json(),
-            "chart": seen.chart and seen.chart | {"file": str(self._chart_file(seen))},
-            "run": str(self._run),
-        }
+
+def answer_json(seen: Overview, run: Path, chart_file: Path) -> Json:
+    answer, table = answer_of(seen, run), seen.answer
+    return {
+        "question": answer.question,
+        "resolved_question": seen.resolved_question,
+        "status": answer.status,
+        "confidence": answer.confidence,
+        "summary": answer.summary,
+        "stop": seen.stop and seen.stop.model_dump(),
+        "sql": answer.sql,
+        "columns": table.columns if table else [],
+        "types": table.types if table else [],
+        "row_count": table.rows if table else None,
+        "rows": read_rows(Blobs(run).get(table.blob), _JSON_ROWS) if table else [],
+        **seen.model_dump(
+            include={"filters", "assumption", "doubts", "caveats", "usage", "task_id", "changes"}
+        ),
+        "report": (filled := FilledReport.of(seen, run)) and filled.to_json(),
+        "chart": seen.chart and seen.chart | {"file": str(chart_file)},
+        "run": str(run),
+    }
 
 
 def _tell(text: str) -> None:

@@ -157,8 +157,8 @@ class Settings(Value):
 
     @property
     def team(self) -> tuple[Role, ...]:
-        """The members. One who reports only to an absent member is absent too."""
-        absent: set[str] = {*self.without, *(get_args(OptionalRole) if self.solo else ())}
+        """One who reports only to an absent member is absent too. The rerunner joins where it is needed."""
+        absent: set[str] = {"rerunner", *self.without, *(get_args(OptionalRole) if self.solo else ())}
         if self.privacy == "schema-only":
             absent |= {*get_args(Reader)}
         if "planner" in absent:

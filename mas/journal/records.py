@@ -239,6 +239,8 @@ class Asked(Record):
     tasks: list[str]
     typed: bool | None = None
     """The question is a person's own words, and so may be saved as a correction."""
+    key: str | None = None
+    """The same whenever this question is asked alone of the same path, with the same rules and settings."""
 
 
 @dataclass(kw_only=True)

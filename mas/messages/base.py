@@ -30,6 +30,7 @@ ROLES = (
     "investigator",
     "verifier",
     "reporter",
+    "rerunner",
 )
 REVIEWERS = ("result_critic", "auditor", "steward", "hypothesis")
 Role = str

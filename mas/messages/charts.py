@@ -157,6 +157,16 @@ def choose_chart(
     return _titled(chart, unit) if chart and (len(rows) > 1 or len(chart.y) > 1) else None
 
 
+def refitted(chart: Chart, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row]) -> Chart | None:
+    """For new rows: the same chart, or else the nearest that draws them truly."""
+    for candidate in (chart, chart.model_copy(update={"highlight": ()})):
+        if not chart_faults(candidate, columns, types, rows):
+            return candidate
+    return choose_chart(
+        columns, types, rows, x=chart.x, y=chart.y, units=dict.fromkeys(chart.y, chart.y_unit)
+    )
+
+
 def chart_faults(
     chart: Chart, columns: Sequence[str], types: Sequence[str], rows: Sequence[Row]
 ) -> list[str]:

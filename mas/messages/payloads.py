@@ -23,6 +23,7 @@ from mas.messages.findings import (
 )
 from mas.messages.layouts import Recipe
 from mas.messages.reports import Challenge, Report, ReportFinding, Rewording
+from mas.messages.reruns import Changes
 from mas.messages.verdicts import (
     Candidate,
     CheckReport,
@@ -55,6 +56,8 @@ class Question(Payload):
     earlier: tuple[Exchange, ...] = ()
     investigate: bool = False
     """It is a goal, and a report is wanted."""
+    saved: str = ""
+    """The blob of a saved answer, which is to be computed again in place of a new one."""
 
 
 class Explore(Payload):
@@ -379,6 +382,42 @@ class FindingsReview(Payload):
     shortfall: str = ""
 
 
+# Rerunning
+
+
+class RerunRequest(Payload):
+    saved: str
+
+
+class DataReviewRequest(Payload):
+    results: tuple[Candidate, ...]
+
+
+class DataReview(Payload):
+    caveats: tuple[tuple[Caveat, ...], ...]
+    """For each result."""
+
+
+class ChangeNotice(Payload):
+    changes: Changes
+
+
+class RerunResult(Payload):
+    question: str
+    parent: str
+    candidate: Candidate | None
+    report: Report | None
+    chart: Cells[Chart | None]
+    sound: bool
+    """It was approved, and the new data has added no doubt."""
+    doubts: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
+    filters: tuple[str, ...]
+    assumption: str
+    confidence: Confidence | None
+    """The team's, when it first answered."""
+
+
 # Ending
 
 
@@ -421,6 +460,8 @@ class Final(Verdict):
     """What is released in place of a candidate, for an open question."""
     chart_request: str = ""
     """The person's own words, if they ask for a chart."""
+    saved_chart: Cells[Chart | None] = None
+    """Or else the chart that a rerun's answer had."""
     explains: Exchange | None = None
     """The earlier answer that is to be explained in words, in place of a new one."""
 

@@ -28,6 +28,7 @@ _QUERIES = {"RunSql": "sql", "RunPython": "code"}
 _NOT_REPEATED = (
     *("AskModel", "ReadBudget", "ReadRows", "Recall", "Remember"),
     *("FindLeads", "AskChild"),  # the queries that they lead to are repeated
+    *("ReadSaved", "CompareRows"),
     *("LoadPicture", "ReadPicture", "Transcribe"),  # these may need a network, or a model of their own
 )
 # Samples, estimates and the order of unsorted rows vary from one run of the engine to the next. House rules

@@ -56,6 +56,8 @@ async def fork_task(
         raise ConfigError(f"{run} has no run.jsonl, which holds its settings")
     if RunFolder(out).records():
         raise ConfigError(f"{out} already holds a run; choose another --out")
+    if history.of_type("RerunRequest"):
+        raise ConfigError(f"{task} is a rerun, in which nobody chose anything; fork its parent")
     chosen = _find(history, at)
     prefix = History(_up_to(history.records, chosen.id))
     header, terms = prefix.header, prefix.terms

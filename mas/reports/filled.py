@@ -80,7 +80,8 @@ class FilledReport:
             for f in self.pieces(statement)
             if isinstance(f, Figure)
         ]
-        return {"text": self.text(statement), "figures": figures, "unsupported": statement.unsupported}
+        mark = "No longer supported: " if statement.unsupported else ""  # for a reader of the text alone
+        return {"text": mark + self.text(statement), "figures": figures, "unsupported": statement.unsupported}
 
     def _evidence(self, statement: Statement) -> dict[str, Any]:
         result = statement.result

@@ -88,7 +88,14 @@ _TABLE: dict[type[p.Payload], Route] = {
     p.FindingsReview: Route(
         ("result_critic", "steward"), {"coordinator": "a broken finding is not released"}
     ),
-    p.Fault: Route(("explorer", "investigator", "bus"), {"coordinator": "only the coordinator ends a task"}),
+    p.RerunRequest: Route(("coordinator",), {"rerunner": "a saved answer needs no new attempt"}),
+    p.DataReviewRequest: Route(("rerunner",), {"steward": "new data may have new defects"}),
+    p.DataReview: Route(("steward",), {"rerunner": "the rerunner asked"}),
+    p.ChangeNotice: Route(("rerunner",), {"user": "what has changed is for the user"}),
+    p.RerunResult: Route(("rerunner",), {"coordinator": "the coordinator gives the final verdict"}),
+    p.Fault: Route(
+        ("explorer", "investigator", "rerunner", "bus"), {"coordinator": "only the coordinator ends a task"}
+    ),
     p.Provisional: Route(("coordinator",), {"user": "an interrupted task leaves its best candidate"}),
     p.Final: Route(
         ("coordinator", "bus"),

@@ -84,6 +84,7 @@ async def open_run(
     *,
     resume: bool = False,
     new_team: bool = False,
+    reruns: bool = False,
     parent: Parent | None = None,
     watcher: Watcher | None = None,
     model: Model | None = None,
@@ -109,7 +110,7 @@ async def open_run(
         policies = resumed_policies(starts, model.traits)
         if policies and settings.unconfined_python:
             watcher.notice(UNCONFINED)
-        policies = policies or make_policies(settings, model.traits, watcher.notice)
+        policies = policies or make_policies(settings, model.traits, watcher.notice, reruns=reruns)
         cleanup.enter_context(folder.held())
         _starts(folder, tasks, resume)  # another process may have come first
         with interruptible():

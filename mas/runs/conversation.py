@@ -16,6 +16,7 @@ from mas.data.service.access import Access
 from mas.errors import ConfigError, DataError
 from mas.journal.history import History
 from mas.journal.records import Asked, Cleared, ConversationOpened
+from mas.llm.absent import AbsentModel
 from mas.memory.corrections.requests import is_correction, is_statement, request_in
 from mas.memory.corrections.scope import Scope, same_frames
 from mas.memory.corrections.wording import bears_on, content, subject
@@ -24,10 +25,12 @@ from mas.messages.findings import Exchange, Pick
 from mas.messages.payloads import Question
 from mas.runs.batch import open_run
 from mas.runs.folder import RunFolder, starts_of
+from mas.runs.offers import Offers
+from mas.runs.rerun import Original
 from mas.runs.resuming import check_unchanged
 from mas.runs.tasks import Task, checked_question, locate
 from mas.runs.teaching import Taught, Teaching
-from mas.runs.team import Team, Watcher
+from mas.runs.team import Team, Watcher, interruptible
 from mas.runtime.ray.daemon import running_daemon
 from mas.traces.trace import Overview, with_children
 
@@ -48,7 +51,10 @@ class Heard(NamedTuple):
 class Conversation:
     """All that it knows is folded from the journals, so a restart loses nothing."""
 
-    def __init__(self, team: Team, context: Path | str, origin: Scope | None = None) -> None:
+    def __init__(
+        self, team: Team, context: Path | str, origin: Scope | None = None, offers: Offers | None = None
+    ) -> None:
+        self._offers = offers
         self._team = team
         self._context = context
         self._origin = origin
@@ -119,8 +125,13 @@ class Conversation:
 
     async def put(self, question: Question, *, typed: bool = False) -> Overview:
         name = next(name for n in count(1) if not (self._team.folder.path / (name := f"task_{n}")).exists())
-        self._team.journal.append(Asked(tasks=[name], typed=typed or None))
-        return await self._answer(self._task(name, question))
+        key = original = None
+        if self._offers and not (question.earlier or question.investigate):
+            key = self._offers.key(question.text)
+            with interruptible():  # it may wait for the person's word
+                original = self._offers.take(question.text)
+        self._team.journal.append(Asked(tasks=[name], typed=typed or None, key=key))
+        return await self._answer(self._task(name, question), original)
 
     async def resume(self, history: History) -> Overview:
         question = Question.model_validate(history.of_type("Question")[0].payload, extra="ignore")
@@ -140,11 +151,12 @@ class Conversation:
             origin=self._origin,
         )
 
-    async def _answer(self, task: Task) -> Overview:
+    async def _answer(self, task: Task, original: Original | None = None) -> Overview:
         team = self._team
         team.watcher.begin(1)
         try:
-            seen = await team.answer(task, team.policies["coordinator"].effort)
+            effort = team.policies["coordinator"].effort
+            seen = await (original.rerun(team, task) if original else team.answer(task, effort))
         finally:
             team.watcher.close()
         return with_children(seen, team.overviews.values())
@@ -221,8 +233,13 @@ async def open_conversation(
     watcher: Watcher | None = None,
     model: Model | None = None,
     origin: Scope | None = None,
+    reuse: bool = False,
+    sole_question: str | None = None,
 ) -> AsyncIterator[Conversation]:
-    """Carries on the conversation in `out`, if there is one. `origin` says what `data` is a copy of."""
+    """Carries on the conversation in `out`, if there is one. `origin` says what `data` is a copy of.
+
+    With `reuse`, the answers of the runs beside `out` are offered. One for `sole_question` needs no model.
+    """
     context = locate(data)
     about = await asyncio.to_thread(_subject, context, origin, settings, watcher or Watcher())
     records = RunFolder(out).records()
@@ -232,9 +249,16 @@ async def open_conversation(
         raise ConfigError(f"{out} is about other data, or belongs to another identity; choose another name")
     if settings.runtime is None and not (settings.address or running_daemon()):
         settings = settings.model_copy(update={"runtime": "inline"})
-    async with open_run([], out, settings, resume=True, new_team=True, watcher=watcher, model=model) as team:
+    offers = None
+    if isinstance(context, Path) and not origin:
+        offers = Offers(settings, context, out.parent if reuse else None, watcher or Watcher())
+        with interruptible():
+            model = AbsentModel() if sole_question and not records and offers.peek(sole_question) else model
+    async with open_run(
+        [], out, settings, resume=True, new_team=True, reruns=reuse, watcher=watcher, model=model
+    ) as team:
         team.journal.append(ConversationOpened(subject=about))
-        conversation = Conversation(team, context, origin)
+        conversation = Conversation(team, context, origin, offers)
         for taught in await asyncio.to_thread(conversation.teaching.known):
             if warning := taught.saved.correction.warning:
                 team.watcher.notice(warning)

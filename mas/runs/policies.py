@@ -12,7 +12,7 @@ UNCONFINED = "Model-written Python runs unconfined: it can read your files and u
 
 
 def make_policies(
-    settings: Settings, model: ModelTraits, notify: Callable[[str], None]
+    settings: Settings, model: ModelTraits, notify: Callable[[str], None], *, reruns: bool = False
 ) -> dict[Role, Policy]:
     strategy = strategy_for(model)
     private = settings.privacy == "schema-only"
@@ -23,13 +23,14 @@ def make_policies(
     if sees is None and "vision" in settings.analysts and settings.analysts["vision"].model:
         sees = True
     model = model.model_copy(update={"blind": not (strategy.sees_images if sees is None else sees)})
+    team = (*settings.team, "rerunner") if reruns else settings.team
     policies = {}
-    for role in settings.team:
+    for role in team:
         policy = Policy(
             id=role,
             role=role,
             effort=settings.effort or ("low" if model.embedded else strategy.default_effort),
-            team=settings.team,
+            team=team,
             model=model,
             solo=settings.solo,
             strict=settings.strict,

@@ -9,6 +9,7 @@ from pathlib import Path
 from mas.data.backends.registry import BACKENDS, is_database, without_password
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
+from mas.journal.records import Parent
 from mas.memory.corrections.scope import Scope
 from mas.messages.findings import Exchange
 
@@ -33,6 +34,10 @@ class Task:
     investigate: bool = False
     parent: str | None = None
     """The task of the same run that asks this one."""
+    saved: str = ""
+    """For a rerun, the blob of the saved answer."""
+    made_from: Parent | None = None
+    """And the task that gave it."""
 
 
 def find_tasks(path: Path, only: Sequence[str] = ()) -> list[Task]:

@@ -159,6 +159,7 @@ class Team:
                     interactive=task.interactive,
                     earlier=task.earlier,
                     investigate=task.investigate,
+                    saved=task.saved,
                 )
                 await delivery.run(Fault(cause=task.fault) if task.fault else question)
                 history.apply(journal.append(Closed()))
@@ -181,7 +182,9 @@ class Team:
     def _take_up(self, task: Task, effort: Effort, journal: Journal) -> History:
         if not journal.records:
             about: Json = {"task": task.id, "question": task.question, "difficulty": task.difficulty}
-            journal.append(TaskStarted(**about | self.terms(effort), parent_task=task.parent))
+            journal.append(
+                TaskStarted(**about | self.terms(effort), parent_task=task.parent, parent=task.made_from)
+            )
             return History(journal.records)
         history = History(journal.records)
         terms = self.terms(history.terms.effort)

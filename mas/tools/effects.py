@@ -7,11 +7,13 @@ from pydantic import TypeAdapter
 
 from mas.messages.analysis import Lead, Leads
 from mas.messages.base import Value
-from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, ValueMatch, Variant
+from mas.messages.data import Catalog, Flaw, Result, Row, SavedTable, Table, ValueMatch, Variant
 from mas.messages.defects import DataCheck
 from mas.messages.documents import DocumentText, Extracted
 from mas.messages.layouts import PageCells, Recipe
 from mas.messages.reports import ChildAnswer
+from mas.messages.reruns import Fit, FittedLayouts, ResultChange, SavedAnswer, SettledPage
+from mas.messages.verdicts import Candidate
 from mas.tools.model import Completion, Prompt
 
 R = TypeVar("R")
@@ -180,6 +182,35 @@ class SetLayout(Effect[None]):
     recipe: Recipe
 
 
+class ReadSaved(Effect[SavedAnswer]):
+    returns = SavedAnswer
+    blob: str
+
+
+class FitLayouts(Effect[FittedLayouts]):
+    """Recipes for the pages in doubt, from those that were settled on earlier data. It changes nothing."""
+
+    returns = FittedLayouts
+    pages: tuple[SettledPage, ...]
+
+
+class Refit(Effect[Fit]):
+    """Saved code for today's tables. `before` are the tables of its day, of which it read `sources`."""
+
+    returns = Fit
+    language: Literal["sql", "python"]
+    code: str
+    sources: tuple[str, ...]
+    question: str
+    before: tuple[Table, ...]
+
+
+class CompareRows(Effect[ResultChange]):
+    returns = ResultChange
+    before: Candidate
+    after: Candidate
+
+
 class ResolvePictures(Effect[tuple[str, ...]]):
     """The query's first column, if each value is a cell that the asker may read."""
 
@@ -216,6 +247,7 @@ EFFECTS: dict[str, type[Effect[Any]]] = {
         *(LoadCatalog, MatchValues, RunSql, RunPython, ReadRaw, Audit, TryVariants, CheckData),
         *(FindLeads, FindDrivers, AskChild),
         *(ReadCells, TryLayout, SetLayout),
+        *(ReadSaved, FitLayouts, Refit, CompareRows),
         *(ReadDocument, AddTable, ResolvePictures, LoadPicture, ReadPicture, Transcribe),
     )
 }

@@ -62,6 +62,8 @@ class Overview(BaseModel):
     resolved_question: str
     doubts: list[str]
     caveats: list[Remark]
+    changes: Json | None
+    """For a rerun, what differs from its parent, as `mas.messages.reruns.Changes`."""
     team_confidence: Trust | None
     usage: Usage
     """With what was spent before the task was started again, if it was."""
@@ -96,6 +98,7 @@ def overview(history: History) -> Overview:
         resolved_question=final.get("question", header.question),
         doubts=final.get("doubts", []),
         caveats=summary.get("caveats") or final.get("caveats", []),  # the reporter fills in their figures
+        changes=history.to_user.get("ChangeNotice", {}).get("changes"),
         team_confidence=final.get("confidence"),
         usage=usage_of([*history.abandoned, *history.records]),
         seconds=round(history.elapsed, 3),

@@ -16,6 +16,7 @@ from mas.agents.coordinator.checkpoints import (
 )
 from mas.agents.coordinator.investigation import Reviewing, release
 from mas.agents.coordinator.progress import Entry, Progress
+from mas.agents.coordinator.reruns import rerun_verdict
 from mas.agents.coordinator.verdict import explanation, verdict
 from mas.agents.prompting.sections import Section, bullets, one_line
 from mas.agents.prompting.structured_reply import Reply, ask
@@ -72,7 +73,12 @@ class Coordinator(Agent):
                 progress.interactive = question.interactive
                 if question.interactive and asks_for_chart(question.text):
                     progress.chart_request = question.text
-                self._tell(turn, progress, (MAIN, p.Explore(question=question)))
+                first = (
+                    p.RerunRequest(saved=question.saved) if question.saved else p.Explore(question=question)
+                )
+                self._tell(turn, progress, (MAIN, first))
+            case p.RerunResult() as rerun:
+                self._tell(turn, progress, (MAIN, rerun_verdict(self.policy, rerun)))
             case p.Inventory() as inventory:
                 self._activate(turn, progress, inventory)
             case p.ExplanationRequest():

@@ -9,6 +9,7 @@ from mas.agents.reporter.charting import CHARTED_ROWS, chart_for
 from mas.agents.reporter.conclusion import conclude
 from mas.agents.reporter.contrast import COMPARED_ROWS, Rows, filled, rows_of
 from mas.messages import payloads as p
+from mas.messages.charts import refitted
 from mas.messages.figures import BadReference, resolve, unbacked, unbacked_words
 from mas.messages.findings import Exchange
 from mas.messages.verdicts import Candidate
@@ -49,6 +50,9 @@ class Reporter(Agent):
                     turn, self.policy, asked, final.question, final.candidate.code, points
                 )
                 text = text if chart else f"{text.rstrip('.')}. No chart fits this result."
+            elif final.saved_chart:
+                points = await rows_of(turn, final.candidate, CHARTED_ROWS)
+                chart = refitted(final.saved_chart, points.columns, points.types, points.first)
             turn.send(p.Summary(text=text, caveats=tuple(caveats), chart=chart))
         elif final.stop:
             words = await self._explain(turn, final.question, final.explains) if final.explains else ""

@@ -44,7 +44,11 @@ async def conclude(turn: Turn, policy: Policy, report: Report) -> p.Summary:
     rows = dict(zip(results, await turn.together(rows_of(turn, r) for r in results.values()), strict=True))
     if report.findings and report.by_model and uses_model(policy):
         report = await _opened(turn, policy, report, rows)
-    text = " ".join(text_of(sentence, rows[sentence.result.blob]) for sentence in report.conclusion)
+    text = " ".join(
+        text_of(sentence, rows[sentence.result.blob])
+        for sentence in report.conclusion
+        if not sentence.unsupported
+    )
     return p.Summary(text=text or (report.title if report.findings else NOTHING), report=report)
 
 

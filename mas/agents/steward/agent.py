@@ -32,5 +32,8 @@ class Steward(Agent):
                     turn.send(await defects.review(turn, self.policy, result))
             case p.FindingsProposal(findings=findings):
                 turn.send(await defects.review_findings(turn, findings))
+            case p.DataReviewRequest(results=results):
+                checks = await turn.together(defects.checked(turn, result) for result in results)
+                turn.send(p.DataReview(caveats=tuple(check.caveats for check in checks)))
             case _:
                 self.unexpected(turn)

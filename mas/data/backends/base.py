@@ -20,6 +20,7 @@ from mas.data.discovery import value_search
 from mas.data.errors import DescribedError, EngineError
 from mas.data.policy.firewall import UnknownTable
 from mas.data.policy.house_rules import Rules
+from mas.data.refit.fitting import refit
 from mas.data.repair import dispatch, silent_pitfalls
 from mas.data.sql import output_guards, saved_tables
 from mas.data.sql.as_written import with_written_text
@@ -31,6 +32,8 @@ from mas.data.sql.views import over_views
 from mas.errors import QueryError
 from mas.messages.data import Catalog, Flaw, Result, SavedTable, ValueMatch, Variant
 from mas.messages.defects import DataCheck, Defect
+from mas.messages.reruns import Fit
+from mas.tools.effects import Refit
 from mas.words import clip
 
 PROBE_SECONDS = 5
@@ -221,6 +224,10 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             found += find(inspection.Inspection(probe, self._rules.shows_all))
             finished = True
         return DataCheck(defects=tuple(found), finished=finished)
+
+    def refit(self, saved: Refit) -> Fit:
+        with speaking(self._dialect):
+            return refit(saved, self.catalog())
 
     def _checked(self, sql: str) -> tuple[Query, tuple[str, ...]]:
         with speaking(self._dialect):

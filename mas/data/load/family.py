@@ -92,7 +92,7 @@ class Found:
     def home(self) -> tuple[str, ...]:
         """Its folder, apart from partitions and from folders such as `2024` or `01`."""
         parts = self.path.parent.parts
-        return tuple(p for p in parts if "=" not in p[1:] and _template(p.removesuffix(".zip")) != "#")
+        return tuple(p for p in parts if "=" not in p[1:] and name_pattern(p.removesuffix(".zip")) != "#")
 
 
 @dataclass(frozen=True)
@@ -129,10 +129,10 @@ def families(tables: Sequence[Found], root: str) -> list[Family]:
 def _sheets(free: Sequence[Found], _: Sequence[Found]) -> Iterator[list[Found]]:
     """The sheets of a workbook, and of the workbooks that are named like it."""
     sheets = [table for table in free if table.file.kind == "workbook" and table.part.section]
-    for book in _by(sheets, lambda table: (table.home, _template(table.stem))):
+    for book in _by(sheets, lambda table: (table.home, name_pattern(table.stem))):
         for alike in _alike(_current(book, lambda table: table.part.section or ""), 0.75):
             names = {table.part.section or "" for table in alike}
-            serial = len(set(map(_template, names))) == 1
+            serial = len(set(map(name_pattern, names))) == 1
             if len(names) > 1 and (serial or (_telling(alike) and (len(names) > 2 or alike == book))):
                 yield alike
 
@@ -141,12 +141,12 @@ def _numbered(free: Sequence[Found], _: Sequence[Found]) -> Iterator[list[Found]
     """Files whose paths differ only in numbers, dates and partitions."""
 
     def series(table: Found) -> Hashable:
-        stem = tuple(table.partition) or _template(table.stem)
-        return table.home, stem, _template(table.part.section or "")
+        stem = tuple(table.partition) or name_pattern(table.stem)
+        return table.home, stem, name_pattern(table.part.section or "")
 
     for group in _by(free, series):
         # The tables of a report are numbered too, and only their titles tell them apart.
-        exhibits = _EXHIBIT.search(_template(group[0].stem))
+        exhibits = _EXHIBIT.search(name_pattern(group[0].stem))
         for alike in _alike(_current(group, lambda table: table.stem), 0.5, by_title=bool(exhibits)):
             # `sales.csv` beside `sales.json` is one table twice.
             places = {(table.path.parent, table.stem) for table in alike}
@@ -244,7 +244,7 @@ def _fit(ours: frozenset[str], theirs: frozenset[str], share: float) -> bool:
 def _title(table: Found) -> tuple[str, ...]:
     """The words above the table, apart from those that only repeat its name or date."""
     own = set(terms(f"{table.file.source} {table.part.section or ''}"))
-    words = terms(_template(" ".join(table.part.notes[:1])))
+    words = terms(name_pattern(" ".join(table.part.notes[:1])))
     return tuple(word for word in words if word not in own and word not in fold(table.stem))
 
 
@@ -254,7 +254,7 @@ def _telling(tables: Sequence[Found]) -> bool:
     return len(common) > 1 and not all(map(_LOOKUP_COLUMN.fullmatch, common))
 
 
-def _template(name: str) -> str:
+def name_pattern(name: str) -> str:
     """`sales #` for `Sales_2024-01` and for `sales_Feb`."""
     return re.sub(r"#[#t ]*#", "#", " ".join(re.findall(r"[^\W_]+|#", _SERIAL.sub(" # ", name.casefold()))))
 

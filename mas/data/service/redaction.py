@@ -19,7 +19,7 @@ def restrained(effect: e.Effect[Any]) -> e.Effect[Any]:
         if re.search(r"(?i)\bpivot", effect.sql):
             raise Withheld("PIVOT makes names out of values, which are withheld. Use GROUP BY.")
         return effect.model_copy(update={"mend": False})  # a repair can copy a value into the query
-    if not isinstance(effect, e.LoadCatalog | e.FindLeads | e.Audit | e.TryVariants | e.CheckData):
+    if not isinstance(effect, e.LoadCatalog | e.FindLeads | e.Refit | e.Audit | e.TryVariants | e.CheckData):
         raise Withheld("Values are withheld.")
     return effect
 

@@ -21,6 +21,7 @@ from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
 from mas.data.load.directions import Directions
 from mas.data.load.fingerprints import fingerprints
+from mas.data.refit.layouts import fit_layouts
 from mas.data.service import layout_trials, raw_files
 from mas.data.service.access import Access, Added
 from mas.data.sources import Sources, StoredTable
@@ -152,6 +153,12 @@ class TaskData:
                         raise
                 self.workspace.repair()
                 return self._program(effect)
+            case e.Refit():
+                return self.workspace.refit(effect), None
+        return self._read_pages(effect)
+
+    def _read_pages(self, effect: e.Effect[Any]) -> tuple[Any, bytes | None]:
+        match effect:
             case e.ReadRaw(name=name, start=start):
                 source = self._source_of(name)
                 encoding = configured(self._access.encoding, source)
@@ -161,6 +168,8 @@ class TaskData:
             case e.TryLayout(recipe=recipe):
                 layout_trials.check(recipe, self._sources, _sources(self._access.laid_out(recipe)))
                 return None, None
+            case e.FitLayouts(pages=pages):
+                return fit_layouts(pages, self._sources), None
         return self._read_media(effect)
 
     def _analyse(self, effect: e.FindLeads | e.FindDrivers) -> Leads | Lead:

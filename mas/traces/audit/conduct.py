@@ -11,6 +11,7 @@ from mas.traces.audit.verdicts import objections, orders
 
 _NOT_PEERS = {"coordinator", "user", "bus"}
 _STATUS = {"approve": "approved", "release": "best_effort", "reject": "rejected", "fail": "failed"}
+_SUBMITTING = ("AttemptReport", "RerunResult")
 _REASONING = ("thought", "reason", "reasoning", "risks")
 
 
@@ -69,7 +70,7 @@ class Autonomy(Examiner):
     def _ending(self, history: History, message: Message) -> Iterator[Observation]:
         status, action = history.final["status"], history.final["decision"]["action"]
         answer = history.final.get("candidate")
-        submitted = [m.payload["candidate"] for m in history.of_type("AttemptReport")]
+        submitted = [m.payload["candidate"] for kind in _SUBMITTING for m in history.of_type(kind)]
         if fault := unsound_verdict(message):
             yield breach(fault, message.id)
         elif answer and answer not in submitted:

@@ -10,6 +10,7 @@ from mas.data.load.names import tidy
 from mas.messages.layouts import PageCells, Region, column_letters, row_ranges
 from mas.words import clip
 
+_GAP = "(rows not shown)"
 _ALL_LINES = 70
 _MOST_LINES = 140
 _CHARACTERS = 16_000
@@ -30,11 +31,21 @@ def page_cells(page: Page, regions: Sequence[Region], doubts: Sequence[str]) -> 
     shown, before = [], -1
     for line in lines:
         if places[line] > before + 1 or line.resumes:
-            shown.append("(rows not shown)")
+            shown.append(_GAP)
         cells = (f"{column_letters(place)}={clip(tidy(line.cells[place]), 60)}" for place in line.filled)
         shown.append(clip(f"{line.number}: {' | '.join(cells)}", _CHARACTERS // len(lines)))
         before = places[line]
     return PageCells(sheet=page.sheet, content=content(page), lines=tuple(shown), doubts=tuple(doubts))
+
+
+def shown_rows(cells: PageCells) -> tuple[dict[int, dict[str, str]], bool]:
+    """The cells again, by row and column, and whether those are all the page's rows."""
+    rows = {}
+    for line in cells.lines:
+        if line != _GAP:
+            number, _, text = line.partition(": ")
+            rows[int(number)] = dict(re.findall(r"([A-Z]+)=(.*?)(?: \| (?=[A-Z]+=)|$)", text))
+    return rows, _GAP not in cells.lines
 
 
 def _telling(lines: Sequence[Line], regions: Sequence[Region], doubts: Sequence[str]) -> list[Line]:

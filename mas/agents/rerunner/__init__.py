@@ -1,0 +1,1 @@
+"""The rerunner, which computes a saved answer again on new data."""
