@@ -62,6 +62,7 @@ def test_totals_leave_the_data_wherever_they_stand(text, totals):
     "text",
     [
         "k,n/a,10/b,20/c,30",
+        "kind,serial,site,n/Server,x,A,104/Web Server,,B,80/Web Server,,C,80/Desk,y,A,7/Desk,z,B,9",
         "k,n/a,3/b,1/c,2/d,9/e,4/f,5",
         "k,n/a,125/b,125/c,731/d,731",
         "k,n/a,1/---,---/b,5/c,2",

@@ -21,7 +21,7 @@ from mas.errors import ConfigError
 from mas.files import cache_dir, write_atomically
 from mas.messages.base import digest
 
-VERSION = 10
+VERSION = 11
 """Raise this whenever the same bytes would be read differently."""
 DEFAULT_MEGABYTES = 10_000
 LEASE_SECONDS = 3600

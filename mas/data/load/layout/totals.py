@@ -298,18 +298,19 @@ def _label(line: Line) -> SummaryLabel | None:
 
 
 def _named_after_groups(lines: Sequence[Line]) -> dict[int, SummaryLabel]:
-    """In any language, a spreadsheet labels a subtotal with its group's name and one more word."""
+    """In any language, a spreadsheet labels a subtotal with its group's name and one more word.
+
+    The labels of the items, to the right of it, are left empty.
+    """
     found = {}
     latest: dict[int, str] = {}
-    width = max(len(line.filled) for line in lines)
     for line in lines:
         words = {place: line.cells[place] for place, kind in line.kinds.items() if kind == "word"}
-        shortened = (
-            latest.get(place) in (cell.partition(" ")[2], cell.rpartition(" ")[0])
-            for place, cell in words.items()
-        )
-        if len(line.filled) < width and any(shortened):
-            found[line.number] = SummaryLabel("sum", bare=False)
-        else:
-            latest |= words
-    return found
+        if words and (place := max(words)) < max(latest, default=0) and "date" not in line.kinds.values():
+            cell = words[place]
+            if latest.get(place) in (cell.partition(" ")[2], cell.rpartition(" ")[0]):
+                found[line.number] = SummaryLabel("sum", bare=False)
+                continue
+        latest |= words
+    # A spreadsheet adds one for every group, so a single one is only a longer name.
+    return found if len(found) > 1 else {}
