@@ -206,7 +206,7 @@ def answer_of(seen: Overview, run: Path, data: str = "") -> Answer:
 async def ask_async(
     data: Data, question: str, *, out: PathLike | None = None, **options: Unpack[Options]
 ) -> Answer:
-    """Answer a question from paths, DataFrames or a `postgresql://` URL.
+    """Answer a question from paths, DataFrames or a database's URL.
 
     The run is kept in `out`. Asking again with the same `out` is a follow-up.
     """

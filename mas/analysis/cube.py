@@ -103,7 +103,7 @@ def fetch_margins(comparison: Comparison, dimensions: Sequence[Dimension]) -> li
     which = " ".join(f"WHEN grouping({key}) = 0 THEN {number}" for number, key in enumerate(keys))
     value = ", ".join(f"CAST({key} AS VARCHAR)" for key in keys)
     found = comparison.source.fetch(
-        f"SELECT period, {_MOMENTS}, coalesce({value}), CASE {which} END FROM (\n{rows}) AS compared "
+        f"SELECT period, {_MOMENTS}, coalesce({value}, NULL), CASE {which} END FROM (\n{rows}) AS compared "
         f"GROUP BY GROUPING SETS ({', '.join(f'(period, {key})' for key in keys)})"
     )
     return [

@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from mas.analysis.source import double
+from mas.dialects import parser_of
 from mas.errors import QueryError
 
 _SUPPORTED = "Use a sum, a count, a mean, or the ratio of two sums or counts."
@@ -29,7 +30,7 @@ class Condition(NamedTuple):
 
 def parse_condition(written: str, dialect: str) -> Condition:
     tree = _parse(written, dialect)
-    return Condition(f"({tree.sql(dialect, comments=False)})", _columns(tree))
+    return Condition(f"({tree.sql(parser_of(dialect), comments=False)})", _columns(tree))
 
 
 def parse_metric(written: str, dialect: str) -> Metric:
@@ -47,7 +48,7 @@ def parse_metric(written: str, dialect: str) -> Metric:
 
 def _parse(written: str, dialect: str) -> exp.Expr:
     try:
-        trees = sqlglot.parse(written, dialect)
+        trees = sqlglot.parse(written, parser_of(dialect))
     except (SqlglotError, RecursionError):
         trees = []
     if len(trees) != 1 or not isinstance(trees[0], exp.Condition | exp.Alias | exp.Filter):
@@ -116,7 +117,7 @@ class _Reducer(NamedTuple):
         return all(other.is_number and float(other.name or 1) == 0 for other in others)
 
     def _sql(self, node: exp.Expr) -> str:
-        return node.sql(self.dialect, comments=False)
+        return node.sql(parser_of(self.dialect), comments=False)
 
     def _refusal(self, node: exp.Expr) -> QueryError:
         return QueryError(f"{self._sql(node)} cannot be split into parts that add up. {_SUPPORTED}")

@@ -1,4 +1,4 @@
-"""`mas ask`: one question, or a conversation, about a folder, a file or a Postgres database."""
+"""`mas ask`: one question, or a conversation, about a folder, a file or a database."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Answer QUESTION from the data in PATH, or without one, open a conversation.
 
-    PATH is a folder, a file, a task or a postgresql:// URL.
+    PATH is a folder, a file, a task, or a postgresql://, mysql:// or trino:// URL.
     """
     import asyncio
     from contextlib import AsyncExitStack

@@ -17,7 +17,9 @@ CONFIG = click.option(
     "--config", type=click.Path(path_type=Path), metavar="FILE", help="[default: ./mas.toml]"
 )
 ROLE = click.option(
-    "--role", metavar="ROLE", help="The Postgres role to take. Put the asker's token in MAS_JWT."
+    "--role",
+    metavar="ROLE",
+    help="The database role to take. For Postgres, put the asker's token in MAS_JWT.",
 )
 RULES = click.option(
     "--rules",

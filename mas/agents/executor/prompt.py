@@ -21,6 +21,14 @@ _DIALECT_NOTES = {
         "- In Postgres, a name with a capital needs double quotes, 7/2 is 3, LIKE minds case and "
         "ILIKE does not, and x/0 is an error: use NULLIF."
     ),
+    "mysql": (
+        "- In MySQL here, text takes single quotes only and a backslash escapes nothing, 7/2 is 3.5, = and "
+        "LIKE mostly ignore case, x/0 is NULL, and a selected column that is not grouped may be any row's."
+    ),
+    "trino": (
+        "- In Trino, 7/2 is 3 and decimals keep few places: cast to DOUBLE before dividing or averaging. "
+        "Write DATE '2024-01-31'. LIKE minds case, and x/0 is an error: use NULLIF."
+    ),
 }
 _KEEP_FILTERS = (
     "- If a condition of the question matches nothing, the answer is empty. Never drop the condition."

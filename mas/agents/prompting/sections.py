@@ -29,7 +29,7 @@ sample's, and a quantile is interpolated."""
 _CHARTED = """
 - Code draws and saves the chart afterwards. The result is only the table behind it: one row for each point \
 or bar, or for a histogram the values themselves."""
-_DIALECTS = {"duckdb": "DuckDB", "postgres": "Postgres"}
+_DIALECTS = {"duckdb": "DuckDB", "postgres": "Postgres", "mysql": "MySQL", "trino": "Trino"}
 
 
 def answer_shape(*, interactive: bool) -> str:

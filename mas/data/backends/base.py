@@ -123,6 +123,10 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
     def _vet(self, sql: str) -> None:
         """Checks a side query, where the engine does not confine it by itself."""
 
+    def _adapted(self, query: Query) -> Query:
+        """An admitted query as it is to run."""
+        return with_written_text(query, self._tables)
+
     def _side(self, cursor: C) -> Cursor:
         """The cursor as side queries may use it."""
         return cursor
@@ -234,7 +238,7 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
             query = Query(sql)
             read = self._admit(query)
             self._rules.check(query)
-            return with_written_text(query, self._tables), read
+            return self._adapted(query), read
 
     def _keeps_rules(self, sql: str) -> bool:
         try:

@@ -20,7 +20,14 @@ class Backend(NamedTuple):
 
 
 _POSTGRES = Backend("mas.data.backends.postgres:PostgresWorkspace", "psycopg")
-BACKENDS = {"postgresql": _POSTGRES, "postgres": _POSTGRES}
+_MYSQL = Backend("mas.data.backends.mysql:MySQLWorkspace", "pymysql", "mysql")
+BACKENDS = {
+    "postgresql": _POSTGRES,
+    "postgres": _POSTGRES,
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
+    "trino": Backend("mas.data.backends.trino:TrinoWorkspace", "trino", "trino"),
+}
 
 
 def is_database(location: object) -> bool:

@@ -15,14 +15,21 @@ from mas.data.sql.scopes import holders, identifier, swapped, twin
 from mas.data.sql.syntax import Fix, Query, Script, Unparsed, aggregates, own, render
 from mas.errors import QueryError
 
-# DuckDB's wording, then Postgres's.
+# DuckDB's wording, then Postgres's, MySQL's and Trino's.
 _NO_COLUMN = re.compile(
     r'(?:Referenced column|does not have a column named) "(.+?)"(?: |$)'
     r'|^column (?:"|\w+\.)(.+?)"? does not exist'
+    r"|^Unknown column '(.+?)' in |^Column '(.+?)' cannot be resolved"
 )
 _NO_TABLE = re.compile(r'Referenced table "(.+?)" not found|FROM-clause entry for table "(.+?)"')
-_AMBIGUOUS = re.compile(r'Ambiguous reference to column name "(.+?)"|column reference "(.+?)" is ambiguous')
-_UNGROUPED = re.compile(r'column "(.+?)" must appear in the GROUP BY')
+_AMBIGUOUS = re.compile(
+    r'Ambiguous reference to column name "(.+?)"|column reference "(.+?)" is ambiguous'
+    r"|^Column '(.+?)' (?:in .+ )?is ambiguous"
+)
+_UNGROUPED = re.compile(
+    r'column "(.+?)" must appear in the GROUP BY'
+    r"|nonaggregated column '(.+?)'|^'(.+?)' (?:isn't in GROUP BY|must be an aggregate)"
+)
 _MISTYPED = re.compile(r"Conversion Error|explicit (?:type )?cast")
 _ADVICE = {
     "WHERE clause cannot contain aggregates": "Use HAVING, or compare with (SELECT max(x) FROM ...).",

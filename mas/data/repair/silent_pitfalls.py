@@ -30,7 +30,11 @@ def misleading(probe: Probe, query: Query, result: Result) -> Iterator[Fix]:
         habits.append(
             (_truncated, "A cast to an integer rounds in DuckDB. To cut off the fraction, use trunc(x).")
         )
-    elif (exact := _applied(query, _fractional)) and probe.differs(render(query.tree), exact):
+    elif (
+        spoken().integer_division
+        and (exact := _applied(query, _fractional))
+        and probe.differs(render(query.tree), exact)
+    ):
         # Only advice, since `year / 10 * 10` relies on it.
         yield Fix("Dividing two integers drops the fraction here. To keep it, write a::numeric / b.")
     if any(kind.endswith("[]") for kind in result.types):

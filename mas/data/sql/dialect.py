@@ -22,6 +22,8 @@ class Dialect:
     profiled_rows = float("inf")
     """A longer table's profile describes a sample."""
     keeping_ties = "replace the LIMIT by QUALIFY rank() OVER (ORDER BY {order}) <= {limit}"
+    integer_division = False
+    """Whether 7 / 2 is 3."""
     shuffled = "hash(v)"
     plain = "strip_accents(lower(v))"
     """The text `v` without case or accents."""

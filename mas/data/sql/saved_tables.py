@@ -34,7 +34,7 @@ def in_query(sql: str, saved: Sequence[SavedTable]) -> tuple[str, list[SavedTabl
         return sql, []
     own = {script.tokens[step[0]].text.lower() for step in _leading_steps(script)}
     steps = [text for _, text in _flat(used, {table.name for table in saved}, own)]
-    return _with_steps(script, steps), used
+    return with_steps(script, steps), used
 
 
 def in_program(code: str, saved: Sequence[SavedTable]) -> tuple[str, list[SavedTable]]:
@@ -91,12 +91,12 @@ def _leading_steps(script: Script) -> list[range]:
     return steps
 
 
-def _with_steps(script: Script, steps: Sequence[str]) -> str:
+def with_steps(script: Script, steps: Sequence[str]) -> str:
     listed = ",\n".join(steps)
     if script.kind(0) in _INSPECTING:
         subject = script.source(range(1, len(script.tokens)))
         query = f"FROM {subject}" if len(script.tokens) == 2 else subject
-        return f"{script.tokens[0].text} {_with_steps(Script(query), steps)}"
+        return f"{script.tokens[0].text} {with_steps(Script(query), steps)}"
     if script.kind(0) is not TokenType.WITH:
         return f"WITH {listed}\n{script.text}"
     opening = range(2 if script.kind(1) is TokenType.RECURSIVE else 1)

@@ -5,7 +5,7 @@ since sqlglot renames some functions and does not see others.
 """
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from itertools import pairwise
 
 from sqlglot import exp
@@ -34,7 +34,8 @@ class Firewall(TableFirewall):
         closed_schemas: Set[str],
         existing: Set[str],
     ) -> None:
-        super().__init__(POSTGRES, relations, closed_schemas=closed_schemas, existing=existing)
+        super().__init__(POSTGRES, relations, existing=existing)
+        self._closed_schemas = closed_schemas
         self.functions = functions
         self.unlisted = unlisted
 
@@ -43,6 +44,9 @@ class Firewall(TableFirewall):
         self._check_words(query, tables)
         self._check_unlisted(query)
         return read
+
+    def _is_closed(self, qualifier: Sequence[str]) -> bool:
+        return not self._closed_schemas.isdisjoint(qualifier)
 
     def _is_unlisted(self, name: str, *, shadowed: bool) -> bool:
         return name.startswith("pg_") or super()._is_unlisted(name, shadowed=shadowed)

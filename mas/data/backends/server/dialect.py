@@ -43,6 +43,7 @@ class ServerDialect(Dialect, ABC):
     keywords: frozenset[str]
     name_bytes: int
     profiled_rows = PROFILED_ROWS
+    integer_division = True
     inlined = ""
     """After a step's AS, asks that filters be pushed into it."""
 

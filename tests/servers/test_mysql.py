@@ -1,0 +1,114 @@
+"""What only MySQL and MariaDB have."""
+
+import pytest
+
+from mas.config.data import DatabaseSettings
+from mas.data.backends.registry import open_database
+from mas.data.errors import DescribedError
+from tests.servers.conftest import CANARY, SHOP, new_name
+from tests.servers.starting import PASSWORD, MariaDB, started
+
+OWN = [
+    "CREATE FUNCTION peek() RETURNS text READS SQL DATA RETURN (SELECT word FROM unlisted)",
+    "CREATE FUNCTION bin_to_uuid(n int) RETURNS text READS SQL DATA RETURN (SELECT word FROM unlisted)",
+    "CREATE FUNCTION with_tax(n int) RETURNS int DETERMINISTIC RETURN n * 1.2",
+    "CREATE FUNCTION wipe() RETURNS int DETERMINISTIC BEGIN DELETE FROM orders; RETURN 1; END",
+    "ALTER TABLE customers ADD PRIMARY KEY (id)",
+    "ALTER TABLE orders ADD FOREIGN KEY (customer_id) REFERENCES customers (id)",
+    """CREATE TABLE "Kinds" (big bigint unsigned, flag bit(3), day date, span time,
+        raw varbinary(4), note json)""",
+    """INSERT INTO "Kinds"
+        VALUES (18446744073709551615, b'101', '0000-00-00', '100:00:00', x'41FF', '[1]')""",
+]
+
+
+@pytest.fixture(scope="module")
+def database():
+    started(MariaDB).create(name := new_name(), [*SHOP, *OWN])
+    return name
+
+
+@pytest.fixture(scope="module")
+def workspace(database):
+    settings = DatabaseSettings(tables=("customers", "orders", "Kinds"), functions=("with_tax", "wipe"))
+    with open_database(started(MariaDB).url(database), settings=settings) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "load_file('my.cnf')",
+        "`load_file` /* */ ('my.cnf')",
+        "sleep(1)",
+        "benchmark(1, 1)",
+        "get_lock('a', 1)",
+        "user()",
+        "database()",
+        "peek()",
+        "PEEK ()",
+        "{database}.peek()",
+        "bin_to_uuid(1)",
+        "1--peek()",
+        "1 # \r'\n, peek() -- '",
+    ],
+)
+def test_only_built_in_and_listed_functions_may_be_called(workspace, database, call):
+    with pytest.raises(DescribedError, match=r"^Restricted: ") as caught:
+        workspace.query(f"SELECT {call.format(database=database)}")
+    assert CANARY not in str(caught.value)
+
+
+def test_a_listed_function_runs_but_cannot_write(workspace):
+    assert workspace.query("SELECT with_tax(100)")[0].preview == (("120",),)
+    with pytest.raises(DescribedError, match="READ ONLY"):
+        workspace.query("SELECT wipe()")
+
+
+@pytest.mark.parametrize(
+    ("sql", "cells"),
+    [
+        ("SELECT * FROM Kinds", ("18446744073709551615", "5", "0000-00-00", "100:00:00", "A\\xFF", "[1]")),
+        (
+            "SELECT `name`, 1--1, 7 DIV 2 FROM customers WHERE name REGEXP '^B\\w' # why",
+            ("Ben Okafor", "2", "3"),
+        ),
+        ("SELECT group_concat(id ORDER BY id DESC SEPARATOR '|') FROM customers", ("3|2|1",)),
+        (
+            "SELECT date_format(placed + INTERVAL 1 DAY, '%Y-%m') FROM orders ORDER BY id LIMIT 1, 1",
+            ("2024-02",),
+        ),
+        ("SELECT sum(total) / 3 > 58.36666666 FROM orders", ("1",)),
+    ],
+)
+def test_its_own_sql_runs_and_no_value_is_lost(workspace, sql, cells):
+    assert workspace.query(sql)[0].preview == (cells,)
+
+
+def test_a_full_join_is_refused_rather_than_run_as_an_inner_one(workspace):
+    with pytest.raises(DescribedError, match="no FULL JOIN"):
+        workspace.query("SELECT count(*) FROM customers FULL JOIN orders ON customer_id = 9")
+
+
+def test_foreign_keys_are_declared_joins_and_every_type_is_profiled(workspace):
+    catalog = workspace.catalog()
+    assert [(j.table, j.to_table, j.declared) for j in catalog.joins] == [("orders", "customers", True)]
+    assert not catalog.notices
+
+
+def test_a_role_is_taken_and_the_password_may_come_from_the_environment(database, monkeypatch):
+    server, role, user = started(MariaDB), new_name(), new_name()
+    server.execute(f"CREATE ROLE {role}; GRANT SELECT ON {database}.orders TO {role}")
+    server.grant(user, role)
+    monkeypatch.setenv("MYSQL_PWD", PASSWORD)
+    url = f"mariadb://{user}@127.0.0.1:{server.port}/{database}"
+    with open_database(url, settings=DatabaseSettings(role=role)) as opened:
+        assert [(table.name, table.rows) for table in opened.catalog().tables] == [("orders", 4)]
+
+
+def test_a_connection_dropped_while_idle_is_replaced(workspace):
+    with workspace._cursor(60) as cursor:
+        first = cursor.value("SELECT connection_id()")
+    started(MariaDB).execute(f"KILL {first}")
+    with workspace._cursor(60) as cursor:
+        assert cursor.value("SELECT connection_id()") != first
