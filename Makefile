@@ -2,7 +2,7 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: install run test test-cluster test-slow check bench
+.PHONY: install run test test-cluster test-servers test-slow check bench
 
 # Ray starts each analyst as a process, which takes several times as long without compiled bytecode.
 install: .venv/.installed-$(EXTRAS)
@@ -24,6 +24,13 @@ test: install
 # In a network namespace that has only loopback, so Linux alone can run it.
 test-cluster: install
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m cluster'
+
+# Needs Debian's mariadb-server, and micromamba for Trino and an S3 server. With only loopback, as above.
+test-servers: install .servers/bin/weed
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m servers tests/servers'
+
+.servers/bin/weed:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.servers" --override-channels --channel conda-forge trino-server=434 seaweedfs=4.18
 
 test-slow:
 	$(MAKE) install EXTRAS=dev,media,kernel

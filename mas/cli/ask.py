@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Answer QUESTION from the data in PATH, or without one, open a conversation.
 
-    PATH is a folder, a file, a task, or a postgresql://, mysql:// or trino:// URL.
+    PATH is a folder, a file, a task, or a postgresql://, mysql://, trino:// or s3:// URL.
     """
     import asyncio
     from contextlib import AsyncExitStack

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from mas.data.scans import Scan
 from mas.messages.data import Join, Notice, Table
 from mas.messages.layouts import PageCells
 
@@ -17,13 +18,25 @@ def column_key(name: str) -> str:
 class StoredTable:
     table: Table
     """Under the name that the team uses, which is unique whatever the case."""
-    database: Path
+    database: Path | None
     """A DuckDB file in the cache. It never changes, and may be attached read-only by many at once.
 
     Tables from one source file, or from identical ones, share it.
     """
     stored_as: str
     """The table's name in that file's `main` schema."""
+    scan: Scan | None = None
+    """In place of a `database`, for Parquet. The table's columns are then not yet profiled."""
+
+    @property
+    def location(self) -> "Location":
+        found = self.scan or self.database
+        assert found
+        return found if isinstance(found, Scan) else (found, self.stored_as)
+
+
+Location = tuple[Path, str] | Scan
+"""A DuckDB file and the table's name in it, or else Parquet."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Table(Value):
     """For a table of a sheet or a text file."""
     totals_of: str | None = None
     """The table from which these rows of totals were set aside."""
+    sampled: bool = False
+    """Its columns may have rare values that their profiles lack."""
 
 
 NoticeKind = Literal["broken", "guess", "warning", "unread", "routine"]

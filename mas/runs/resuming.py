@@ -98,7 +98,7 @@ def changed_files(history: History, context: Path) -> list[str]:
         return []
     root = context if context.is_dir() else context.parent
     try:
-        now = fingerprints(context, catalog.get("unread", ()))
+        now = fingerprints(context, catalog.get("unread", ()), exact="files" not in catalog)
         if "files" in catalog:
             same = {name: now.get(name) == digest for name, digest in catalog["files"].items()}
         else:

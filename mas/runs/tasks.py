@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mas.data.backends.registry import BACKENDS, is_database, without_password
+from mas.data.s3 import checked_url, is_s3
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.journal.records import Parent
@@ -22,7 +23,7 @@ class Task:
     id: str
     question: str
     context: Path | str
-    """Text is a database's URL."""
+    """Text is a URL."""
     difficulty: str | None = None
     fault: str = ""
     whole: bool = True
@@ -69,8 +70,12 @@ def context_of(path: Path) -> Path:
 def locate(data: Path | str) -> Path | str:
     if is_database(data):
         return data
+    if is_s3(data):
+        return checked_url(str(data))
     if "://" in str(data):
-        raise ConfigError(f"the only URLs that mas reads begin with {', '.join(f'{s}://' for s in BACKENDS)}")
+        raise ConfigError(
+            f"the only URLs that mas reads begin with {', '.join(f'{s}://' for s in (*BACKENDS, 's3'))}"
+        )
     if not Path(data).exists():
         raise ConfigError(f"{data} does not exist")
     return context_of(Path(data)).resolve()

@@ -26,9 +26,12 @@ def read_all(path):
     found = {}
     with duckdb.connect() as engine:
         for stored in sources.tables:
-            engine.execute(f"ATTACH '{stored.database}' AS stored (READ_ONLY)")
-            rows = engine.execute(f"FROM stored.{stored.stored_as}").fetchall()
-            engine.execute("DETACH stored")
+            if stored.scan:
+                rows = engine.execute(stored.scan.sql).fetchall()
+            else:
+                engine.execute(f"ATTACH '{stored.database}' AS stored (READ_ONLY)")
+                rows = engine.execute(f"FROM stored.{stored.stored_as}").fetchall()
+                engine.execute("DETACH stored")
             assert stored.table.rows == len(rows)
             columns = stored.table.columns
             found[stored.table.name] = Loaded(

@@ -12,7 +12,7 @@ from mas.data.backends.duckdb.workspace import Workspace
 from mas.data.load import entries, load
 from mas.data.sandbox import run_program
 from mas.errors import QueryError
-from tests.load.reading import read_all, write_workbook
+from tests.load.reading import read_all, write_sqlite, write_workbook
 
 
 def fill(folder, files):
@@ -183,7 +183,7 @@ def test_notices_are_grouped_and_the_grave_ones_come_first(tmp_path):
 @pytest.mark.slow
 def test_more_tables_than_the_limit_of_open_files_can_be_queried(tmp_path):
     for n in range(70):
-        duckdb.execute(f"COPY (SELECT {n} AS n{n}) TO '{tmp_path / f't{n}.parquet'}'")
+        write_sqlite(tmp_path / f"t{n}.db", f"CREATE TABLE t{n} AS SELECT {n} AS n{n}")
     command = 'ulimit -Sn 64 && exec "$0" -m mas sql "$1" "FROM t69"'
     assert subprocess.check_output(["bash", "-c", command, sys.executable, tmp_path]).split() == [
         b"n69",

@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import quote
 
 import pymysql
@@ -21,6 +22,7 @@ import trino
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from pyarrow import fs
 from pymysql.constants import CLIENT
 
 PASSWORD = "hunter2/@é"
@@ -186,6 +188,50 @@ class Trino(Server):
             (self.folder / "etc" / name).write_text(content)
 
 
+class SeaweedFS(Server):
+    """An S3 server that checks signatures."""
+
+    def __init__(self):
+        super().__init__()
+        program = PROGRAMS / "bin" / "weed"
+        assert program.exists(), "SeaweedFS is not installed: run make test-servers"
+        ports = iter(free_ports(8))
+        listening = {f"{part}.port{kind}": next(ports) for part in _WEED_PARTS for kind in ("", ".grpc")}
+        self.endpoint = f"http://127.0.0.1:{listening['s3.port']}"
+        self.variables = {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_ACCESS_KEY_ID": "ana",
+            "AWS_SECRET_ACCESS_KEY": "hunter2-secret",
+        }
+        keys = [{"accessKey": "ana", "secretKey": "hunter2-secret"}]
+        identity = {"name": "ana", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        command = [program, "server", "-s3", "-ip=127.0.0.1", f"-dir={self.folder}", "-s3.config=s3.json"]
+        command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
+        command += [
+            "-s3.port.iceberg=0",
+            "-volume.minFreeSpace=0",
+            *(f"-{k}={v}" for k, v in listening.items()),
+        ]
+        with patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"):
+            self.client = fs.S3FileSystem(
+                access_key="ana",
+                secret_key="hunter2-secret",
+                region="us-east-1",
+                endpoint_override=self.endpoint,
+                allow_bucket_creation=True,
+            )
+        variables = {"TMPDIR": str(self.folder), "AWS_EC2_METADATA_DISABLED": "true"}
+        self.start(
+            command, lambda: (self.client.create_dir("lake"), self.put("lake/ready", b"1")), env=variables
+        )
+
+    def put(self, key, content):
+        with self.client.open_output_stream(key, compression=None) as target:
+            target.write(content)
+
+
+_WEED_PARTS = ("master", "volume", "filer", "s3")
 _TRINO = """node.environment=test
 node.bind-ip=127.0.0.1
 node.internal-address=127.0.0.1

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Generic, Protocol, Self
 
 from sqlglot.errors import SqlglotError
@@ -22,6 +21,7 @@ from mas.data.policy.firewall import UnknownTable
 from mas.data.policy.house_rules import Rules
 from mas.data.refit.fitting import refit
 from mas.data.repair import dispatch, silent_pitfalls
+from mas.data.sources import Location
 from mas.data.sql import output_guards, saved_tables
 from mas.data.sql.as_written import with_written_text
 from mas.data.sql.cursor import C, Cursor
@@ -89,8 +89,8 @@ class Queryable(Protocol):
     def suspects(self, program: str, sources: Collection[str]) -> DataCheck:
         """The same for a Python program that read these tables, before it is known what matters."""
 
-    def files(self) -> dict[str, tuple[Path, str]]:
-        """For a Python program: each table's cache database and its name there, or a `QueryError`."""
+    def files(self) -> dict[str, Location]:
+        """For a Python program: where each table is, or a `QueryError`."""
 
     def close(self) -> None: ...
 

@@ -90,7 +90,7 @@ def nearest(cursor: Cursor, table: Table, column: Column, text: str) -> list[str
 def is_listed(table: Table, column: Column) -> bool:
     """The column's profile has all its values, so no query is needed for them."""
     whole = column.distinct == len(column.frequent) and "…" not in "".join(column.frequent)
-    return whole and table.rows <= spoken().profiled_rows
+    return whole and not table.sampled and table.rows <= spoken().profiled_rows
 
 
 def _candidates(

@@ -5,13 +5,17 @@ import itertools
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from mas.data.load import limits
+from mas.data.s3 import S3Account
 from mas.data.sql.quoting import literal
+from mas.errors import DataError
 
 
 def cause(error: Exception) -> str:
@@ -54,6 +58,21 @@ class LoadEngine:
         """A new path, good until `sweep`."""
         self._files.append(self._folder / f"f{next(self._numbers)}")
         return self._files[-1]
+
+    def empty(self) -> Path:
+        """Stands for the database of an entry that is only a manifest."""
+        (path := self.scratch()).touch()
+        return path
+
+    @contextmanager
+    def reading(self, account: S3Account | None) -> Iterator[None]:
+        """For files where they lie. The engine's errors become `DataError`."""
+        if account:
+            account.lend(self.connection)
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            raise DataError(cause(error)) from error
 
     def file(self, path: Path) -> str:
         """SQL that names exactly this file, although the engine takes every path for a pattern."""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from mas.data.load.cache import Cache, Stamp, stamp
 from mas.data.load.listing import DataFile
 from mas.data.load.manifest import Manifest
+from mas.data.scans import Scan
 from mas.errors import DataError, DiskFull
 from mas.files import cache_dir
 from mas.messages.base import digest
@@ -34,7 +35,9 @@ class Entry:
     key: str
     """Stands for the content, and for how it was read."""
     manifest: Manifest
-    database: Path
+    database: Path | None
+    scan: Scan | None = None
+    """In place of a `database`."""
 
 
 def cause_of(error: DataError | OSError, file: Path) -> str:

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from mas.data.load import formats, limits, listing, union
+from mas.data.load import formats, limits, listing, parquet, parquet_union
+from mas.data.load.bucket import Bucket, stays
 from mas.data.load.directions import NO_DIRECTIONS, Directions
 from mas.data.load.entries import Entries, Entry, cause_of
 from mas.data.load.family import Family, Found, families
@@ -32,16 +33,18 @@ def load(
     encoding: Encodings = None,
     directions: Directions = NO_DIRECTIONS,
     follow_links: bool = True,
+    bucket: Bucket | None = None,
 ) -> Sources:
     """Load a folder of data, or one file, through the cache. Safe to call from many threads and processes.
 
     A file that cannot be loaded is skipped with a notice. Raises `DataError` if that leaves nothing.
     A file that is `readable` in some other way is listed as a document.
+    With a `bucket`, `path` is its mirror.
     """
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a folder that may not be entered
         raise DataError(f"{path} does not exist.")
     with ExitStack() as cleanup:
-        loader = _Loader(path, Entries(cleanup), readable, encoding, directions)
+        loader = _Loader(path, Entries(cleanup), readable, encoding, directions, bucket)
         for file in loader.files():
             if follow_links or loader.admit(file):
                 loader.add(file)
@@ -62,7 +65,9 @@ class _Loader:
         readable: Callable[[Path], object],
         encoding: Encodings,
         directions: Directions,
+        bucket: Bucket | None = None,
     ) -> None:
+        self._bucket = bucket
         self._directions = directions
         self._path = path
         self._root = path if path.is_dir() else path.parent
@@ -142,7 +147,11 @@ class _Loader:
                 self._skip(inner, "only tables are read from an archive", "unread")
 
     def _add_data(self, file: DataFile) -> None:
-        limits.check_size(file.size, limits.FILE_BYTES, "one file")
+        location = f"{self._bucket.prefix}/{file.source}" if self._bucket else str(file.path.absolute())
+        if not file.member and stays(location):
+            file = replace(file, location=location)
+        else:
+            limits.check_size(file.size, limits.FILE_BYTES, "one file")
         if file.size:
             self._data.append(replace(file, directions=self._directions.about(self._root / file.source)))
         else:
@@ -155,7 +164,11 @@ class _Loader:
         self._unread[source] = Notice(kind=kind, text=f"{cause.rstrip('.')}.", sources=(source,))
 
     def _found(self) -> Iterator[Found]:
-        for file, entry in zip(self._data, self._entries.of(self._data), strict=True):
+        account = self._bucket.account if self._bucket else None
+        copied = iter(self._entries.of([file for file in self._data if not file.location]))
+        in_place = iter(parquet.entries_of(self._entries, [f for f in self._data if f.location], account))
+        for file in self._data:
+            entry = next(in_place if file.location else copied)
             if not isinstance(entry, Entry):
                 self._skip(file.source, entry, "unread" if file.kind in formats.UNCERTAIN else "broken")
                 continue
@@ -234,7 +247,7 @@ class _Loader:
 
     def _family(self, family: Family, names: dict[Found, str], taken: set[str]) -> list[StoredTable]:
         try:
-            entry = union.entry(self._entries, family)
+            entry = parquet_union.entry(self._entries, family)
         except (DataError, OSError) as error:
             self._note(
                 family.source, f"these could not be made one table: {cause_of(error, self._path)}", "warning"
@@ -272,7 +285,7 @@ def _stored(
         layout=part.layout,
         totals_of=totals_of,
     )
-    return StoredTable(table, entry.database, part.stored_as)
+    return StoredTable(table, entry.database, part.stored_as, entry.scan)
 
 
 def _joins(named: dict[str, Found]) -> Iterator[Join]:

@@ -7,6 +7,8 @@ FILE_BYTES = 20 << 30
 """Also after unpacking."""
 PARSED_BYTES = 512 << 20
 """For what must be held in memory whole: a workbook, or JSON other than a list of regular records."""
+FETCHED_BYTES = 2 << 30
+"""For all that is fetched from a prefix in S3. Parquet is not."""
 MARKUP_BYTES = 128 << 20
 """For XML and HTML, whose tree takes ten times the room."""
 PACKING = 200

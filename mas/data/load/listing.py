@@ -41,6 +41,8 @@ class DataFile:
     verbatim: tuple[str, ...] = ()
     """Columns to keep as they are written, so that a family can type them together."""
     directions: Directions = NO_DIRECTIONS
+    location: str = ""
+    """For Parquet that is queried where it lies, its full path or its URL."""
 
     @property
     def gives_way(self) -> bool:
@@ -63,11 +65,11 @@ def walk(root: Path, refused: Callable[[OSError], None]) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(filter(_visible, folders))
+        folders[:] = sorted(filter(is_visible, folders))
         ignored = {name + ending for name in names for ending in (*formats.LOGS, "-shm")}
         if folder == root:
             ignored |= {"task.json", "mas.toml"}
-        yield from (folder / name for name in sorted(names) if _visible(name) and name not in ignored)
+        yield from (folder / name for name in sorted(names) if is_visible(name) and name not in ignored)
 
 
 def members(archive: Path) -> list[tuple[str, PurePosixPath, int]]:
@@ -81,7 +83,7 @@ def members(archive: Path) -> list[tuple[str, PurePosixPath, int]]:
     found = {}
     for entry in sorted(entries, key=lambda entry: entry.filename):
         parts = [part for part in entry.filename.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-        if parts and all(map(_visible, parts)):
+        if parts and all(map(is_visible, parts)):
             found[entry.filename] = entry.filename, PurePosixPath(*parts), entry.file_size
     return list(found.values())
 
@@ -109,5 +111,5 @@ def _is_run(names: list[str]) -> bool:
     return {"run.jsonl", ".lock"} <= set(names)
 
 
-def _visible(name: str) -> bool:
+def is_visible(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER

@@ -41,5 +41,7 @@ class Manifest(Value):
     parts: tuple[Part, ...]
     notices: tuple[Notice, ...]
     unsure_pages: tuple[PageCells, ...] = ()
+    values: tuple[tuple[str | None, ...], ...] = ()
+    """For the keys of partitions, each one's type and then its value for each file."""
     batched: dict[str, "Manifest"] = {}  # noqa: RUF012 - pydantic copies it
     """For an entry that many small files share, each file's own manifest by its key."""

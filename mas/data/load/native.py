@@ -12,13 +12,10 @@ from mas.data.load import formats, limits
 from mas.data.load.engine import cause, connect
 from mas.data.load.manifest import Reference
 from mas.data.load.names import column_names
+from mas.data.load.parquet import widened
 from mas.data.load.raw import Label
 from mas.data.load.store import Store
 from mas.data.sql.quoting import literal, quote
-
-# Narrow integers overflow in ordinary arithmetic, and an enum refuses comparison with other text.
-_WIDER = dict.fromkeys(("tinyint", "smallint", "integer", "utinyint", "usmallint", "uinteger"), "{}::BIGINT")
-_WIDER |= {"enum": "{}::VARCHAR", "float": "{}::VARCHAR::DOUBLE"}
 
 
 def read_parquet(store: Store, path: Path) -> None:
@@ -65,7 +62,7 @@ def _copy(connection: duckdb.DuckDBPyConnection, source: str, target: str) -> No
     limits.check_width(len(found))
     names = column_names([column[0] for column in found])
     cells = ", ".join(
-        f"{_WIDER.get(column[1].id, '{}').format(f'#{place}')} AS {quote(name)}"
+        f"{widened(str(column[1]))[1].format(f'#{place}')} AS {quote(name)}"
         for place, (column, name) in enumerate(zip(found, names, strict=True), 1)
     )
     connection.execute(f"CREATE TABLE {target} AS SELECT {cells} FROM {source}")

@@ -41,7 +41,7 @@ def profile(engine: LoadEngine, table: str) -> tuple[int, tuple[Column, ...]]:
             distinct, frequent = _count(engine, source, cells[index])
         else:
             distinct, frequent = _estimate(engine, source, cells[index], filled)
-        columns.append(_column(name, kind, rows - filled, distinct, (low, high), frequent))
+        columns.append(described(name, kind, rows - filled, distinct, (low, high), frequent))
     return rows, tuple(columns)
 
 
@@ -50,10 +50,10 @@ def profile_values(name: str, kind: str, ranked: Sequence[tuple[int, str | None]
     filled = [(rank, value) for rank, value in ranked if value is not None]
     counts = Counter(value for _, value in filled)
     ends = (min(filled)[1], max(filled)[1]) if filled else (None, None)
-    return _column(name, kind, len(ranked) - len(filled), len(counts), ends, _commonest(counts))
+    return described(name, kind, len(ranked) - len(filled), len(counts), ends, _commonest(counts))
 
 
-def _column(
+def described(
     name: str, kind: str, nulls: int, distinct: int, ends: tuple[str | None, str | None], frequent: list[str]
 ) -> Column:
     low, high = (end and clip(end, CLIP) for end in ends)

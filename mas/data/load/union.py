@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from mas.data.load.engine import LoadEngine
 
 _DOUBLE_DIGITS = 15
-_Origins = dict[str, list[str | None]]
+Origins = dict[str, list[str | None]]
 
 
 @dataclass(frozen=True)
-class _Shared:
+class SharedColumn:
     """A column of the family."""
 
     name: str
@@ -36,15 +36,15 @@ class _Shared:
 
 
 def entry(entries: Entries, family: Family) -> Entry:
-    columns, origins = _columns(family.members), _origins(family)
-    description = [[(member.entry.key, member.place) for member in family.members], origins]
+    columns, added = shared_columns(family.members), origins(family)
+    description = [[(member.entry.key, member.place) for member in family.members], added]
     if known := entries.known(description):
         return known
     members = _verbatim(entries, family.members, columns)
-    return entries.derived(description, lambda engine: _build(engine, members, columns, origins))
+    return entries.derived(description, lambda engine: _build(engine, members, columns, added))
 
 
-def _columns(members: Sequence[Found]) -> list[_Shared]:
+def shared_columns(members: Sequence[Found]) -> list[SharedColumn]:
     owners: defaultdict[str, dict[int, Column]] = defaultdict(dict)
     for place, member in enumerate(members):
         theirs = member.part.columns
@@ -57,7 +57,7 @@ def _columns(members: Sequence[Found]) -> list[_Shared]:
         name = Counter(column.name for column in own.values()).most_common(1)[0][0]
         settled = True not in guessed or (guessed == {True} and len({c.type for c in filled.values()}) == 1)
         settled = settled and len({column.unit for column in filled.values()} - {None}) < 2
-        shared.append(_Shared(name, own, _type(list(filled.values())) if settled else None))
+        shared.append(SharedColumn(name, own, _type(list(filled.values())) if settled else None))
     return shared
 
 
@@ -77,13 +77,13 @@ def _type(columns: Sequence[Column]) -> str | None:
     return f"DECIMAL(38,{max(int(scale[1]) for scale in scales if scale)})" if all(scales) else None
 
 
-def _origins(family: Family) -> _Origins:
+def origins(family: Family) -> Origins:
     """The columns that say where a row comes from, with their value for each member."""
     members = family.members
     taken = frozenset.union(*(member.columns for member in members))
     keys = dict.fromkeys(key for member in members for key in member.partition)
     found = {key: [m.partition.get(key) for m in members] for key in keys if column_key(key) not in taken}
-    places: _Origins = {"file": [str(m.path.relative_to(family.folder)) for m in members]}
+    places: Origins = {"file": [str(m.path.relative_to(family.folder)) for m in members]}
     if len({member.file for member in members}) < len(members):
         places["sheet"] = [member.part.section for member in members]
     for wanted, values in places.items():
@@ -94,7 +94,7 @@ def _origins(family: Family) -> _Origins:
     return found
 
 
-def _verbatim(entries: Entries, members: Sequence[Found], columns: Sequence[_Shared]) -> list[Found]:
+def _verbatim(entries: Entries, members: Sequence[Found], columns: Sequence[SharedColumn]) -> list[Found]:
     """The members, read again where a disputed column has lost its text: 1.10 may be a version."""
     again = {}
     for place, member in enumerate(members):
@@ -114,7 +114,7 @@ def _outline(entry: Entry) -> object:
 
 
 def _build(
-    engine: "LoadEngine", members: Sequence[Found], columns: Sequence[_Shared], origins: _Origins
+    engine: "LoadEngine", members: Sequence[Found], columns: Sequence[SharedColumn], origins: Origins
 ) -> tuple[Manifest, Path]:
     from mas.data.load.ingest import storing
     from mas.data.load.raw import SAMPLE_ROWS, Label, Raw
@@ -142,19 +142,19 @@ def _build(
         )
         meanings = {c.name: own.description for c in columns for own in c.owners.values() if own.description}
         notes = tuple(note for note in members[0].part.notes if all(note in m.part.notes for m in members))
-        store.add(raw, Label(descriptions=meanings, notes=notes, notices=list(_warnings(members, columns))))
+        store.add(raw, Label(descriptions=meanings, notes=notes, notices=list(warnings(members, columns))))
         engine.run("DROP TABLE pieces")
     return store.manifest(), store.path
 
 
-def _unit(column: _Shared) -> Unit:
+def _unit(column: SharedColumn) -> Unit:
     units = [Unit(own.unit, own.written) for own in column.owners.values() if own.unit or own.written]
     if len({each.unit for each in units}) != 1:
         return Unit()
     return Counter(units).most_common(1)[0][0]
 
 
-def _warnings(members: Sequence[Found], columns: Sequence[_Shared]) -> Iterator[str]:
+def warnings(members: Sequence[Found], columns: Sequence[SharedColumn]) -> Iterator[str]:
     for column in columns:
         if lacking := len(members) - len(column.owners):
             yield f'column "{column.name}" is not in {lacking:,} of the {len(members):,} tables, so is NULL'
@@ -163,10 +163,11 @@ def _warnings(members: Sequence[Found], columns: Sequence[_Shared]) -> Iterator[
         yield f"{repeated:,} of the files are exact copies of others, so their rows count twice"
 
 
-def _gather(engine: "LoadEngine", members: Sequence[Found], columns: Sequence[_Shared]) -> bool:
+def _gather(engine: "LoadEngine", members: Sequence[Found], columns: Sequence[SharedColumn]) -> bool:
     """Copy the members' rows into `pieces`, and say whether they came in the members' order."""
     databases: defaultdict[Path, list[int]] = defaultdict(list)
     for place, member in enumerate(members):
+        assert member.entry.database
         databases[member.entry.database].append(place)
     for database, places in databases.items():
         engine.run(f"ATTACH {literal(str(database))} AS piece (READ_ONLY)")
@@ -179,7 +180,9 @@ def _gather(engine: "LoadEngine", members: Sequence[Found], columns: Sequence[_S
     return order == sorted(order) and all(member.part.slot is None for member in members)
 
 
-def _copies(members: Sequence[Found], places: Sequence[int], columns: Sequence[_Shared]) -> Iterator[str]:
+def _copies(
+    members: Sequence[Found], places: Sequence[int], columns: Sequence[SharedColumn]
+) -> Iterator[str]:
     """Queries for the members at `places`. Those of a batch that have the same columns need only one."""
     from mas.data.load import batch
 

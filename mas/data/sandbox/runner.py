@@ -7,7 +7,7 @@ import re
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from threading import Event
 
@@ -19,6 +19,8 @@ from mas.data.sandbox import confinement
 from mas.data.sandbox.child.job import REPORT, RESULT, Database, Job, Rows
 from mas.data.sandbox.fetching import Fetched
 from mas.data.sandbox.process import MB, START_SECONDS, Ending, Limits, supervise
+from mas.data.scans import Scan
+from mas.data.sources import Location
 from mas.errors import QueryError
 from mas.messages.data import Result
 from mas.scratch import Scratch
@@ -35,7 +37,7 @@ class _Report(BaseModel):
 
 def run_program(
     code: str,
-    tables: dict[str, tuple[Path, str]],
+    tables: Mapping[str, Location],
     *,
     fetched: Fetched | None = None,
     seconds: float,
@@ -45,14 +47,17 @@ def run_program(
 ) -> tuple[Result, bytes | None]:
     """Run `code`, and describe the table that it leaves in `result`; with `keep`, also return it as CSV.
 
-    `tables` maps a workspace name to a DuckDB file and the table's name in it. For a live database,
-    `fetched` takes their place. Blocks, and is thread-safe.
+    `tables` maps a workspace name to where its rows are. For a live database or S3, `fetched` takes
+    their place. Blocks, and is thread-safe.
     Every failure is a `QueryError`. Without `confined`, only the limits and the clean environment remain.
     """
     if confined and (reason := confinement.unavailable()):
         raise QueryError(f"Python is switched off. {reason}")
-    located = {name: (str(path.resolve()), inner) for name, (path, inner) in tables.items()}
-    databases = {path for path, _ in located.values()}
+    located: dict[str, tuple[str, str]] = {}
+    databases: set[str] = set()
+    for name, place in tables.items():
+        located[name] = ("", place.sql) if isinstance(place, Scan) else (str(place[0].resolve()), place[1])
+        databases.update(place.locations if isinstance(place, Scan) else located[name][:1])
     try:
         with Scratch("python") as folder:
             private = folder.resolve()

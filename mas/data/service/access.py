@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from mas.config.data import DatabaseSettings, HouseRules
 from mas.config.settings import ImageSettings, Settings
 from mas.data.backends.registry import is_database
+from mas.data.s3 import S3Account, is_s3
 from mas.encoding import Encodings
 from mas.journal.file import Blobs
 from mas.journal.history import History
@@ -33,7 +34,7 @@ class Access(NamedTuple):
 
     task: str
     context: str
-    """A path or a database's URL."""
+    """A path, or the URL of a database or of a prefix in S3."""
     query_seconds: float = 60
     confined: bool = True
     whole: bool = False
@@ -49,6 +50,7 @@ class Access(NamedTuple):
     layouts: tuple[Recipe, ...] = ()
     follow_links: bool = True
     corrections: tuple[Correction, ...] = ()
+    account: S3Account | None = None
 
     @classmethod
     def under(cls, settings: Settings, task: str, context: str, *, whole: bool = False) -> Self:
@@ -73,6 +75,7 @@ class Access(NamedTuple):
             image_token=os.environ.get(images.token_env) or token,
             encoding=settings.encoding,
             layouts=settings.layouts,
+            account=S3Account.from_environment() if is_s3(context) else None,
             follow_links=settings.follow_links,
         )
 

@@ -19,6 +19,7 @@ from mas.data.backends.registry import open_database
 from mas.data.checks.defects import programs
 from mas.data.documents import Content, Grid, Picture
 from mas.data.load import load
+from mas.data.load.bucket import mirror
 from mas.data.load.directions import Directions
 from mas.data.load.fingerprints import fingerprints
 from mas.data.refit.layouts import fit_layouts
@@ -47,6 +48,7 @@ class TaskData:
         self._documents: dict[str, Document] = {}
         self._sources = Sources(tables=())
         self._root = access.images.folder
+        self._bucket = mirror(access.context, access.account, documents.kind_of) if access.account else None
         if access.is_database:
             options: dict[str, Any] = {
                 "settings": access.database,
@@ -57,11 +59,24 @@ class TaskData:
                 open_database(access.context, query_seconds=access.query_seconds, **options)
             ]
         else:
-            self._load(Path(access.context))
+            self._load(self._path)
             self._opened = [self._workspace(())]
 
+    @property
+    def _path(self) -> Path:
+        return self._bucket.path if self._bucket else Path(self._access.context)
+
+    def _read(self, access: Access) -> Sources:
+        directions = Directions(access.layouts, access.private)
+        options: dict[str, Any] = {
+            "encoding": access.encoding,
+            "directions": directions,
+            "bucket": self._bucket,
+        }
+        return load(self._path, readable=documents.kind_of, **options)
+
     def _load(self, path: Path) -> None:
-        sources = _sources(self._access)
+        sources = self._read(self._access)
         if self._access.whole and sources.broken:
             raise DataError(sources.broken[0])
         self._folder = path if path.is_dir() else path.parent
@@ -82,7 +97,7 @@ class TaskData:
         )
 
     def _reload(self) -> None:
-        _sources(self._access)
+        self._read(self._access)
         for added in self._added:
             _stored(added)
 
@@ -93,7 +108,7 @@ class TaskData:
     def lay_out(self, layouts: tuple[Recipe, ...]) -> None:
         if layouts != self._access.layouts and not self._access.is_database:
             self._access = self._access._replace(layouts=layouts)
-            self._load(Path(self._access.context))
+            self._load(self._path)
             self._opened.append(self._workspace(tuple(map(_stored, self._added))))
 
     def overlay(self, added: tuple[Added, ...]) -> None:
@@ -131,7 +146,7 @@ class TaskData:
         match effect:
             case e.LoadCatalog():
                 catalog, access = self.catalog(), self._access
-                files = {} if access.is_database else fingerprints(Path(access.context), catalog.unread)
+                files = {} if access.is_database else fingerprints(self._path, catalog.unread)
                 return catalog.model_copy(update={"files": files}), None
             case e.MatchValues(text=text):
                 return self.workspace.match_values(text), None
@@ -166,7 +181,7 @@ class TaskData:
             case e.ReadCells(source=source, sheet=sheet):
                 return layout_trials.cells_of(self._sources, source, sheet), None
             case e.TryLayout(recipe=recipe):
-                layout_trials.check(recipe, self._sources, _sources(self._access.laid_out(recipe)))
+                layout_trials.check(recipe, self._sources, self._read(self._access.laid_out(recipe)))
                 return None, None
             case e.FitLayouts(pages=pages):
                 return fit_layouts(pages, self._sources), None
@@ -232,7 +247,7 @@ class TaskData:
         from mas.data.sandbox.fetching import fetch
 
         code, used = saved_tables.in_program(effect.code, effect.saved)
-        live = self._access.is_database
+        live = self._access.is_database or any(s.scan and s.scan.account for s in self._sources.tables)
         result, content = run_program(
             code,
             {} if live else self.workspace.files(),
@@ -309,18 +324,6 @@ def _with_repairs(result: Result, used: Iterable[SavedTable]) -> Result:
     """A repair to a saved table is a repair to whatever is computed from it."""
     repairs = [repair for table in used for repair in table.repairs]
     return result.model_copy(update={"guards": tuple(dict.fromkeys([*repairs, *result.guards]))})
-
-
-def _sources(access: Access) -> Sources:
-    directions = Directions(access.layouts, access.private)
-    path = Path(access.context)
-    return load(
-        path,
-        readable=documents.kind_of,
-        encoding=access.encoding,
-        directions=directions,
-        follow_links=access.follow_links,
-    )
 
 
 @lru_cache(4096)

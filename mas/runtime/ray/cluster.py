@@ -21,7 +21,16 @@ from mas.runtime.base import RayDidNotStart
 from mas.runtime.ray.processes import end_processes, patient_start, replaced
 from mas.scratch import Scratch, sweep
 
-SECRETS = ("MODEL_API_KEY", "OPENAI_API_KEY", "MODEL_API_URL", "OPENAI_BASE_URL", "HF_TOKEN", "MAS_JWT")
+SECRETS = (
+    "MODEL_API_KEY",
+    "OPENAI_API_KEY",
+    "MODEL_API_URL",
+    "OPENAI_BASE_URL",
+    "HF_TOKEN",
+    "MAS_JWT",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+)
 _LIBPQ_FILES = (".postgresql", ".pg_service.conf")
 """Certificates, keys and named connections, which libpq looks for in HOME."""
 _ON_A_NODE = "run mas on a node of the cluster, as ray job submit does"

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +14,7 @@ import duckdb
 import psutil
 
 from mas.data.errors import DamagedCache, DescribedError, EngineError, TooHeavy, withheld
+from mas.data.scans import Scan, listed
 from mas.data.sql.cursor import Cursor, Cursors
 from mas.data.sql.quoting import literal, quote
 from mas.scratch import Scratch
@@ -36,9 +37,10 @@ _SAMPLES = 256
 
 class View(NamedTuple):
     name: str
-    database: Path
+    database: Path | None
     stored_as: str
     source: str
+    scan: Scan | None = None
 
 
 class ResultCursor(Cursor):
@@ -71,12 +73,18 @@ class DuckCursor(ResultCursor):
     """
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, seconds: float, paths: Sequence[str], memory_mb: int
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        seconds: float,
+        paths: Sequence[str],
+        memory_mb: int,
+        prepare: Callable[[duckdb.DuckDBPyConnection, str], None],
     ) -> None:
         super().__init__(seconds)
         self._memory_mb = memory_mb
         self._connection = connection
         self._paths = paths
+        self._prepare = prepare
         self._wake = threading.Event()
         self._done = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, name="mas-query-watchdog", daemon=True)
@@ -129,6 +137,7 @@ class DuckCursor(ResultCursor):
         # Text that parses by itself has balanced brackets, so it cannot leave the ones put around it.
         if "\0" in sql or len(self._connection.extract_statements(sql)) != 1 or _runs_text(sql):
             raise DescribedError("Only one read-only query can run.")
+        self._prepare(self._connection, sql)
         return f"SELECT * FROM (\n{sql}\n)"
 
     def _watch(self) -> None:
@@ -156,7 +165,7 @@ class DuckCursor(ResultCursor):
 
 
 class DuckDBEngine:
-    """Each table is a view over a read-only file. Queries may also read the `readable` files."""
+    """Each table is a view over a read-only file or Parquet. Queries may also read the `readable` files."""
 
     def __init__(
         self, views: Sequence[View] = (), *, readable: Sequence[Path] = (), memory_mb: int = MEMORY_MB
@@ -164,8 +173,15 @@ class DuckDBEngine:
         self.scratch = Scratch("sql")
         self._memory_mb = memory_mb
         scratch = self.scratch.path
-        files = [*dict.fromkeys(view.database for view in views), *readable, scratch]
+        self._scans = {view.name: view.scan for view in views if view.scan}
+        self._defining = threading.Lock()
+        scanned = list(
+            dict.fromkeys(location for scan in self._scans.values() for location in scan.locations)
+        )
+        files = [*dict.fromkeys(view.database for view in views if view.database), *readable, scratch]
         self._paths = [str(form) for path in files for form in (path.resolve(), path)]
+        self._paths += {location[: max(map(location.rfind, "/\\"))] for location in scanned} - {""}
+        self._paths.sort(key=len, reverse=True)
         self._cursors = Cursors()
         self._connection = duckdb.connect(
             ":memory:",
@@ -185,8 +201,10 @@ class DuckDBEngine:
         )
         try:
             self._expose(views)
+            for account in {scan.account for scan in self._scans.values() if scan.account}:
+                account.lend(self._connection)
             self._connection.execute(
-                f"SET allowed_paths = [{', '.join(literal(str(path)) for path in readable)}];"
+                f"SET allowed_paths = {listed([*map(str, readable), *scanned])};"
                 "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false;"
                 "SET lock_configuration = true"
             )
@@ -196,7 +214,7 @@ class DuckDBEngine:
 
     def cursor(self, seconds: float) -> AbstractContextManager[DuckCursor]:
         return self._cursors.opened(
-            lambda: DuckCursor(self._connection.cursor(), seconds, self._paths, self._memory_mb)
+            lambda: DuckCursor(self._connection.cursor(), seconds, self._paths, self._memory_mb, self._define)
         )
 
     def close(self) -> None:
@@ -204,10 +222,20 @@ class DuckDBEngine:
         self._connection.close()
         self.scratch.close()
 
+    def _define(self, connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+        """A scan's view costs a footer, and every partition has one, so it is made when it is named."""
+        text = sql.lower()
+        with self._defining:
+            for name in [name for name in self._scans if quote(name)[1:-1].lower() in text]:
+                connection.execute(f"CREATE VIEW {quote(name)} AS {self._scans[name].sql}")
+                del self._scans[name]
+
     def _expose(self, views: Sequence[View]) -> None:
         _allow_open_files(len({view.database for view in views}))
         aliases: dict[Path, str] = {}
         for view in views:
+            if not view.database:
+                continue
             try:
                 if view.database not in aliases:
                     aliases[view.database] = alias = f"mas_source_{len(aliases)}"

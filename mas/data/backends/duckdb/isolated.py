@@ -66,7 +66,7 @@ class IsolatedEngine:
     def repair(self) -> None:
         """Rebuild the cached files that are damaged or gone."""
         with self._repairing:
-            for database in {view.database for view in self._views if _is_damaged(view)}:
+            for database in {view.database for view in self._views if view.database and _is_damaged(view)}:
                 database.unlink(missing_ok=True)
             self._reload()
             # Under a new number, since processes still have the old files open.

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from mas.config.data import NO_RULES, DatabaseSettings, HouseRules
@@ -21,7 +20,7 @@ from mas.data.backends.server.structure import Structure
 from mas.data.discovery import joins, value_search
 from mas.data.errors import DescribedError, EngineError, TimeUp
 from mas.data.policy.house_rules import Rules
-from mas.data.sources import Sources
+from mas.data.sources import Location, Sources
 from mas.data.sql.cursor import Cursor
 from mas.data.sql.dialect import speaking
 from mas.data.sql.scopes import Tables
@@ -120,7 +119,7 @@ class ServerWorkspace(BaseWorkspace[S]):
             sifting = SideCursor(cursor, Budget(self._settings.search_queries))
             return value_search.match(sifting, tables, question, partial(self._values, cursor, kept))
 
-    def files(self) -> dict[str, tuple[Path, str]]:
+    def files(self) -> dict[str, Location]:
         raise DescribedError("A program cannot read a live database. Write a query instead.")
 
     def close(self) -> None:

@@ -28,7 +28,7 @@ class Database(TypedDict):
 class Job(TypedDict):
     code: str
     tables: dict[str, tuple[str, str]]
-    """Workspace name -> the database file and the table's name in it."""
+    """Workspace name -> the database file and the table's name in it, or no file and a query of Parquet."""
     database: Database | None
     parent: int
     packages: list[str]

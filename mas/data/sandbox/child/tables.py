@@ -92,11 +92,11 @@ class Tables:
         if name in self.read:
             return
         path, inner = self._tables[name]
-        if path not in self._attached:
+        if path and path not in self._attached:
             alias, literal = f"_file_{len(self._attached)}", path.replace("'", "''")
             self._engine.execute(f"ATTACH '{literal}' AS {alias} (READ_ONLY)")
             self._attached[path] = alias
-        rows = f"FROM {self._attached[path]}.{_quoted(inner)}"
+        rows = f"FROM {self._attached[path]}.{_quoted(inner)}" if path else f"FROM ({inner})"
         if name in self._views:
             rows = f"WITH {_quoted(name)} AS ({rows}) {self._views[name]}"
         self._engine.execute(f"CREATE VIEW {_quoted(name)} AS {rows}")

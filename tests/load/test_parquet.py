@@ -1,0 +1,157 @@
+"""Parquet is queried where it lies."""
+
+import os
+from contextlib import closing
+
+import duckdb
+import pytest
+
+from mas.data.backends.duckdb.engine import DuckDBEngine
+from mas.data.backends.duckdb.workspace import Workspace, view_of
+from mas.data.load import load, parquet, parquet_profile
+from mas.data.load.fingerprints import fingerprints
+from mas.data.sandbox import run_program, unavailable
+from mas.errors import QueryError
+from tests.load.reading import read_all
+
+SALES = """SELECT range AS id, 2021 + range // 10000 AS year, 'r' || range % 2 AS region,
+    CASE WHEN range = 12345 THEN 'Zanzibar' WHEN range < 20000 THEN 'Oslo' ELSE 'Lima' END AS port,
+    nullif(range % 100, 7)::INTEGER AS n, md5(range::TEXT) AS noise FROM range(30000)"""
+
+
+def write(path, query, options=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    duckdb.execute(f"COPY ({query}) TO '{path}' (FORMAT parquet{options})")
+    return path
+
+
+@pytest.fixture(scope="module")
+def sales(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("k=v") / "sales", SALES, ", PARTITION_BY (year, region)")
+
+
+def size_of(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def test_nothing_is_copied_and_a_small_table_has_an_exact_profile(sales, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAS_CACHE_DIR", str(tmp_path))
+    with Workspace(load(sales)) as workspace:
+        *members, table = workspace.catalog().tables
+        sql = "SELECT year, file, count(*) FROM sales WHERE region = 'r1' AND id = 12345 GROUP BY ALL"
+        assert workspace.query(sql)[0].preview == (("2022", "year=2022/region=r1/data_0.parquet", "1"),)
+        assert workspace.query(f"FROM {members[0].name}")[0].rows == 5000
+    assert [(c.name, c.distinct) for c in table.columns[:3]] == [("id", 30000), ("port", 3), ("n", 99)]
+    assert size_of(tmp_path) < size_of(sales) / 20
+
+
+def test_a_large_table_is_profiled_from_its_footers_and_a_sample(sales, monkeypatch):
+    monkeypatch.setattr(parquet_profile, "WHOLE_CELLS", 7000)
+    with Workspace(load(sales)) as workspace:
+        catalog = workspace.catalog()
+        assert [match.value for match in workspace.match_values("ships in Zanzibar")] == ["Zanzibar"]
+    key, port, n, _, year, region, _ = catalog.tables[-1].columns
+    assert (key.low, key.high, key.distinct) == ("0", "29999", 30000)
+    assert (set(port.frequent), n.nulls, n.high) == ({"Oslo", "Lima"}, 300, "99")
+    assert (year.low, year.high, region.frequent) == ("2021", "2023", ("r0", "r1"))
+    assert catalog.tables[0].columns[0].high == "9998"
+    assert catalog.notices[-1].endswith("are from a sample.")
+
+
+def test_a_filter_on_a_partition_reads_no_other_file(tmp_path):
+    folder = write(tmp_path / "sales", SALES, ", PARTITION_BY (year)")
+    with (
+        closing(DuckDBEngine(list(map(view_of, load(folder).tables)))) as engine,
+        engine.cursor(60) as cursor,
+    ):
+        (folder / "year=2022" / "data_0.parquet").write_text("no longer Parquet")
+        assert cursor.value("SELECT sum(id) FROM sales WHERE year > 2022") == sum(range(20000, 30000))
+        with pytest.raises(QueryError, match="data_0") as caught:
+            cursor.value("SELECT sum(id) FROM sales")
+    assert str(tmp_path) not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM read_parquet('{other}')",
+        "FROM '{other}'",
+        "FROM read_parquet('{folder}/*.parquet')",
+        "FROM glob('{folder}/*')",
+        "COPY (SELECT 2 AS n) TO '{own}'",
+        "WITH x AS (COPY (SELECT 2 AS n) TO '{own}' (USE_TMP_FILE false)) SELECT 1",
+        "FROM query('COPY (SELECT 2 AS n) TO ''{own}''')",
+    ],
+)
+def test_without_the_firewall_no_other_path_is_read_and_nothing_is_written(tmp_path, sql):
+    own, other = (write(tmp_path / name, "SELECT 1 AS n") for name in ("own.parquet", "other.parquet"))
+    before = own.read_bytes()
+    with closing(DuckDBEngine(list(map(view_of, load(own).tables)))) as engine, engine.cursor(60) as cursor:
+        with pytest.raises(QueryError):
+            cursor.rows(sql.format(own=own, other=other, folder=tmp_path))
+        assert cursor.rows("FROM own") == [(1,)]
+    assert own.read_bytes() == before
+
+
+def test_the_firewall_admits_a_file_only_as_its_table_and_a_damaged_one_is_left_alone(tmp_path):
+    file = write(tmp_path / "t.parquet", SALES)
+    content = bytearray(file.read_bytes())
+    content[4:4000] = bytes(3996)
+    file.write_bytes(content)
+    with Workspace(load(file)) as workspace:
+        for sql in (f"FROM '{file}'", f"FROM read_parquet('{file}')", "SELECT sum(id) FROM t"):
+            with pytest.raises(QueryError):
+                workspace.query(sql)
+        assert "could not be profiled" in workspace.catalog().notices[-1]
+        workspace.repair()
+    assert file.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("second", "kind", "values", "in_place"),
+    [
+        ("SELECT 2.5::DOUBLE AS N, 'b' AS s", "DOUBLE", [1.0, 2.5], True),
+        ("SELECT 'b' AS s, NULL::VARCHAR AS n, 1 AS extra", "BIGINT", [1, None], True),
+        ("SELECT '2' AS n, 'b' AS s", "BIGINT", [1, 2], False),
+    ],
+)
+def test_files_whose_columns_differ_are_one_family(tmp_path, second, kind, values, in_place):
+    write(tmp_path / "t_1.parquet", "SELECT 1 AS n, 'a' AS s")
+    write(tmp_path / "t_2.parquet", second)
+    family = read_all(tmp_path)["t"]
+    assert (family.types[0], family.column("n"), family.column("s")) == (kind, values, ["a", "b"])
+    assert bool(load(tmp_path).tables[-1].scan) == in_place
+
+
+def test_a_broken_file_and_a_name_like_a_pattern_cost_the_others_nothing(tmp_path):
+    for name, n in (("g1", 1), ("g[1]", 2), ("it's", 3)):
+        os.replace(write(tmp_path / "new", f"SELECT {n} AS n{n}"), tmp_path / f"{name}.parquet")  # noqa: PTH105
+    (tmp_path / "cut.parquet").write_bytes(b"PAR1 and no more")
+    tables = read_all(tmp_path)
+    assert {name: table.rows for name, table in tables.items()} == {
+        "g1": [(1,)],
+        "g[1]": [(2,)],
+        "it's": [(3,)],
+    }
+    assert tables["g1"].notices.startswith("cut.parquet was not loaded: ")
+    assert str(tmp_path) not in tables["g1"].notices
+
+
+@pytest.mark.parametrize("hashed", [0, 1 << 20])
+def test_a_changed_file_is_seen_as_changed(tmp_path, monkeypatch, hashed):
+    monkeypatch.setattr(parquet, "HASHED_BYTES", hashed)
+    seen = []
+    for n in (1, 2):
+        [stored] = load(write(tmp_path / "t.parquet", f"SELECT {n} AS n")).tables
+        seen += [stored.table.digest, fingerprints(tmp_path)["t.parquet"]]
+    assert len(set(seen)) == 4
+
+
+def test_a_program_reads_the_files_and_cannot_write_them(sales):
+    with Workspace(load(sales)) as workspace:
+        file = workspace.files()["sales"].locations[0]
+        code = f"import os\ntry:\n    os.close(os.open({file!r}, os.O_WRONLY))\n    print('open')\n"
+        code += "except OSError:\n    pass\nresult = int(table('sales').year.max())"
+        result, _ = run_program(code, workspace.files(), seconds=60, keep=False, confined=not unavailable())
+    assert result.preview == (("2023",),)
+    assert unavailable() or not result.remarks
