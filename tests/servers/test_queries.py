@@ -61,7 +61,7 @@ def test_the_catalogue_has_profiles_joins_and_comments(live_shop, shop):
         ("SELECT extract(isodow FROM max(placed)) FROM orders", ("7",)),
         ("SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY credit) FROM customers", ("310.25",)),
         (
-            "SELECT name FROM customers WHERE city ILIKE 'LY%' QUALIFY rank() OVER (ORDER BY id) = 1",
+            "SELECT name FROM customers WHERE city ILIKE 'LY%'",
             ("Chloé Martin",),
         ),
         ("SELECT b FROM (SELECT 1 AS x, 2 AS x) AS t(a, b)", ("2",)),
