@@ -63,8 +63,6 @@ class Writer:
         return file
 
     def _name(self, stored: StoredTable) -> str:
-        if stored.scan:
-            return f"({stored.scan.sql})"
         assert stored.database
         if stored.database not in self._attached:
             alias = self._attached[stored.database] = f"source_{len(self._attached)}"

@@ -108,7 +108,7 @@ def changed_files(history: History, context: Path) -> list[str]:
             same = unchanged_files(catalog, now, known)
         changed = [name for name in same if not same[name]]
         if added := now.keys() - same.keys():
-            changed += sorted(added - set(load(context, readable=documents.kind_of).unread))
+            changed += sorted(added - set(load(context, readable=documents.kind_of, in_place=True).unread))
     except DataError as error:
         return [str(error)]
     return changed

@@ -22,7 +22,7 @@ class Loaded:
 
 
 def read_all(path):
-    sources = load(path)
+    sources = load(path, in_place=True)
     found = {}
     with duckdb.connect() as engine:
         for stored in sources.tables:

@@ -6,9 +6,10 @@ from contextlib import closing
 import duckdb
 import pytest
 
+from mas.data import load as loading
 from mas.data.backends.duckdb.engine import DuckDBEngine
 from mas.data.backends.duckdb.workspace import Workspace, view_of
-from mas.data.load import load, parquet, parquet_profile
+from mas.data.load import parquet, parquet_profile
 from mas.data.load.fingerprints import fingerprints
 from mas.data.sandbox import run_program, unavailable
 from mas.errors import QueryError
@@ -17,6 +18,10 @@ from tests.load.reading import read_all
 SALES = """SELECT range AS id, 2021 + range // 10000 AS year, 'r' || range % 2 AS region,
     CASE WHEN range = 12345 THEN 'Zanzibar' WHEN range < 20000 THEN 'Oslo' ELSE 'Lima' END AS port,
     nullif(range % 100, 7)::INTEGER AS n, md5(range::TEXT) AS noise FROM range(30000)"""
+
+
+def load(path):
+    return loading.load(path, in_place=True)
 
 
 def write(path, query, options=""):

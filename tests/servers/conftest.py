@@ -78,8 +78,8 @@ def live_shop(shop):
 def patient():
     """The first queries of a server that has just started may outlast a check's usual time."""
     with pytest.MonkeyPatch.context() as patch:
-        for limit in ("base.PROBE_SECONDS", "server.workspace.SEARCH_SECONDS"):
-            patch.setattr(f"mas.data.backends.{limit}", 60)
-        for limit in ("server.workspace.ServerWorkspace", "trino.workspace.TrinoWorkspace"):
-            patch.setattr(f"mas.data.backends.{limit}.table_seconds", 60)
+        for limit in ("SEARCH_SECONDS", "PROFILE_SECONDS"):
+            patch.setattr(f"mas.data.backends.server.workspace.{limit}", 600)
+        for engine in ("mysql.MySQLWorkspace", "trino.TrinoWorkspace"):
+            patch.setattr(f"mas.data.backends.{engine}.patience", 20)
         yield

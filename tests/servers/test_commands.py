@@ -60,7 +60,7 @@ def test_drivers_finds_the_planted_segment(sales_url, metric):
 
 def test_every_analysis_runs_in_the_server(sales_url):
     with closing(TaskData(Access.under(Settings(), "", sales_url))) as data:
-        leads = find_leads(data.catalog(), data.rows, "Why did the amount fall in 2024?")
+        leads = find_leads(data.catalog(), data.rows, "Why did the amount fall in 2024?", seconds=600)
         assert not leads.skipped
         assert {"drivers", "change_point"} <= {lead.kind for lead in leads.found}
         assert all(data.rows(lead.sql) for lead in (*leads.found, *leads.absent))

@@ -96,6 +96,9 @@ class Queryable(Protocol):
 
 
 class BaseWorkspace(Queryable, ABC, Generic[C]):
+    patience: float = 1
+    """Multiplies the time that checks and profiles get, for an engine that is slow to start a query."""
+
     def __init__(self, dialect: Dialect, rules: Rules, query_seconds: float) -> None:
         self._dialect = dialect
         self._rules = rules
@@ -289,7 +292,7 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         """Advice is optional, so running out of time or memory for it only ends the block."""
         with (
             speaking(self._dialect),
-            self._cursor(min(self._seconds, seconds)) as cursor,
+            self._cursor(min(self._seconds, self.patience * seconds)) as cursor,
             suppress(QueryError, SqlglotError, RecursionError),
         ):
             yield Probe(

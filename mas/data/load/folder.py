@@ -33,18 +33,19 @@ def load(
     encoding: Encodings = None,
     directions: Directions = NO_DIRECTIONS,
     follow_links: bool = True,
+    in_place: bool = False,
     bucket: Bucket | None = None,
 ) -> Sources:
     """Load a folder of data, or one file, through the cache. Safe to call from many threads and processes.
 
     A file that cannot be loaded is skipped with a notice. Raises `DataError` if that leaves nothing.
     A file that is `readable` in some other way is listed as a document.
-    With a `bucket`, `path` is its mirror.
+    With `in_place`, Parquet is neither copied nor profiled. With a `bucket` too, `path` is its mirror.
     """
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a folder that may not be entered
         raise DataError(f"{path} does not exist.")
     with ExitStack() as cleanup:
-        loader = _Loader(path, Entries(cleanup), readable, encoding, directions, bucket)
+        loader = _Loader(path, Entries(cleanup), readable, encoding, directions, in_place, bucket)
         for file in loader.files():
             if follow_links or loader.admit(file):
                 loader.add(file)
@@ -65,8 +66,10 @@ class _Loader:
         readable: Callable[[Path], object],
         encoding: Encodings,
         directions: Directions,
+        in_place: bool = False,
         bucket: Bucket | None = None,
     ) -> None:
+        self._in_place = in_place
         self._bucket = bucket
         self._directions = directions
         self._path = path
@@ -148,7 +151,7 @@ class _Loader:
 
     def _add_data(self, file: DataFile) -> None:
         location = f"{self._bucket.prefix}/{file.source}" if self._bucket else str(file.path.absolute())
-        if not file.member and stays(location):
+        if self._in_place and not file.member and stays(location):
             file = replace(file, location=location)
         else:
             limits.check_size(file.size, limits.FILE_BYTES, "one file")

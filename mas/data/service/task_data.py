@@ -73,7 +73,7 @@ class TaskData:
             "directions": directions,
             "bucket": self._bucket,
         }
-        return load(self._path, readable=documents.kind_of, **options)
+        return load(self._path, readable=documents.kind_of, in_place=True, **options)
 
     def _load(self, path: Path) -> None:
         sources = self._read(self._access)

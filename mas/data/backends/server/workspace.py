@@ -29,6 +29,8 @@ from mas.errors import ConfigError, DataError, QueryError
 from mas.messages.base import digest
 from mas.messages.data import Catalog, Join, Result, Table, ValueMatch
 
+TABLE_SECONDS = 5
+"""For one try at one table's profile."""
 PROFILE_SECONDS = 60
 """For all the tables."""
 _PROFILED_AT_ONCE = 3
@@ -38,8 +40,6 @@ class ServerWorkspace(BaseWorkspace[S]):
     """See `Queryable`. An engine gives its `dialect`, and how to `_connect` and to `_learn` its catalogue."""
 
     dialect: ServerDialect
-    table_seconds: float = 5
-    """For one try at one table's profile."""
 
     @abstractmethod
     def _connect(
@@ -172,14 +172,18 @@ class ServerWorkspace(BaseWorkspace[S]):
         """With a notice unless the profile is whole, and whether the next question would fare the same."""
         unknown = "so its number of rows is unknown."
         for thorough in (True, False):
-            seconds = min(deadline - time.monotonic(), self.table_seconds)
+            seconds = min(deadline - time.monotonic(), self.patience * TABLE_SECONDS)
             try:
                 with suppress(TimeUp), speaking(self.dialect), self._cursor(seconds) as cursor:
                     table = profile.profiled(cursor, self.dialect, table, self._figures, thorough=thorough)
                     return table, profile.notice(table, thorough=thorough), True
             except DescribedError as error:
                 return table, f"{table.name} was not profiled, {unknown} {error.without_values}", False
-        return table, f"{table.name} was not profiled in time, {unknown}", seconds == self.table_seconds
+        return (
+            table,
+            f"{table.name} was not profiled in time, {unknown}",
+            seconds >= self.patience * TABLE_SECONDS,
+        )
 
     def _joins(self, shown: tuple[Table, ...], kept: Entries) -> tuple[Join, ...]:
         """Kept while the tables have the same columns, and the same ones are empty."""

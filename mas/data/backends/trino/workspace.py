@@ -1,6 +1,7 @@
 """Schemas of one or more catalogues of a Trino cluster, as one user sees them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from mas.config.data import DatabaseSettings
@@ -11,22 +12,22 @@ from mas.data.backends.server.structure import Relation, Structure
 from mas.data.backends.server.workspace import ServerWorkspace
 from mas.data.backends.trino.dialect import TRINO
 from mas.data.backends.trino.engine import TrinoCursor, TrinoEngine, kind_of
-from mas.data.errors import DescribedError
+from mas.data.errors import DescribedError, Restricted
 from mas.data.sql.quoting import literal, quote
 from mas.data.sql.syntax import Query
 from mas.errors import ConfigError
 from mas.messages.data import Table
 
 _EXAMPLE = "trino://user@host:8080/catalog/schema"
-# In one query, as each takes a tenth of a second or more. A row without a column has the table's comment.
-_CATALOGUE = """
-SELECT table_name, ordinal_position, column_name, data_type, comment
-FROM {quoted}.information_schema.columns WHERE table_schema = {schema}
-UNION ALL SELECT table_name, 0, NULL, NULL, comment FROM system.metadata.table_comments
-WHERE catalog_name = {catalog} AND schema_name = {schema}
-UNION ALL SELECT NULL, 0, NULL, NULL, NULL FROM {quoted}.information_schema.schemata
-WHERE schema_name = {schema}
-ORDER BY 2"""
+# A schema without a table still gives a row.
+_COLUMNS = """
+SELECT table_name, column_name, data_type, comment
+FROM (SELECT 1 FROM {quoted}.information_schema.schemata WHERE schema_name = {schema}) AS listed
+LEFT JOIN (SELECT table_name, column_name, data_type, comment, ordinal_position
+    FROM {quoted}.information_schema.columns WHERE table_schema = {schema}) AS found ON true
+ORDER BY ordinal_position"""
+_COMMENTS = """SELECT table_name, comment FROM system.metadata.table_comments
+WHERE catalog_name = {catalog} AND schema_name = {schema}"""
 
 
 class Firewall(ListFirewall):
@@ -55,7 +56,7 @@ class Firewall(ListFirewall):
 
 class TrinoWorkspace(ServerWorkspace[TrinoCursor]):
     dialect = TRINO
-    table_seconds = 15
+    patience = 3
     _engine: TrinoEngine
 
     def _connect(self, url: str, settings: DatabaseSettings, claims: Mapping[str, Any] | None) -> TrinoEngine:
@@ -73,16 +74,18 @@ class TrinoWorkspace(ServerWorkspace[TrinoCursor]):
         return engine
 
     def _learn(self, cursor: TrinoCursor, settings: DatabaseSettings) -> Structure:
-        columns, tables = [], {}
+        columns: list[ColumnRow] = []
+        tables: dict[Path, TableRow] = {}
         for catalog, schema in self._schemas:
             names = {"quoted": quote(catalog), "catalog": literal(catalog), "schema": literal(schema)}
-            if not (rows := cursor.rows(_CATALOGUE.format(**names))):
+            if not (rows := cursor.rows(_COLUMNS.format(**names))):
                 raise ConfigError(f"cannot use the database: the catalogue {catalog} has no schema {schema}")
-            for table, _, column, kind, comment in rows:
-                if column:
-                    columns.append(ColumnRow((catalog, schema, table), column, kind_of(kind), comment))
-                elif table:
-                    tables[catalog, schema, table] = TableRow(comment)
+            columns += [
+                ColumnRow((catalog, schema, t), c, kind_of(kind), said) for t, c, kind, said in rows if t
+            ]
+            with suppress(Restricted):  # many users may not read `system`
+                comments = cursor.rows(_COMMENTS.format(**names))
+                tables |= {(catalog, schema, table): TableRow(said) for table, said in comments}
         found = relations(columns, tables, self._schemas, settings, TRINO)
         existing = {path[-1] for path in (*tables, *(column.table for column in columns))}
         engine = self._engine
