@@ -73,7 +73,7 @@ def caveat_lines(seen: Overview, *, numbered: bool = False) -> Iterator[str]:
     if reason:
         yield from wrapped(reason)
     for caveat in seen.caveats:
-        cites = caveat.kind == "assumption" and getattr(caveat, "rule", "")
+        cites = caveat.kind == "assumption" and caveat.model_dump().get("rule")
         label = "Rule" if cites else _LABELS.get(caveat.kind, "Caveat")
         if numbered and caveat in seen.alternatives:
             label += f" [{seen.alternatives.index(caveat) + 1}]"

@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 import sqlglot
+from sqlglot import TokenType
 from sqlglot.errors import TokenError
-from sqlglot.tokens import TokenType
 
 _CLAUSES = {"SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT", "UNION", "JOIN"}
 _JOIN_WORDS = {"LEFT", "RIGHT", "FULL", "INNER", "CROSS", "OUTER", "NATURAL", "ASOF", "SEMI", "ANTI"}
