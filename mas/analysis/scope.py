@@ -48,6 +48,8 @@ class Test(NamedTuple):
     """Worth a closer look, if it stands out."""
     caveats: tuple[str, ...] = ()
     contrast: Contrast | None = None
+    axes: tuple[str, str] | None = None
+    """Titles for x and y, where the columns' names would not do."""
 
 
 class Totals(NamedTuple):

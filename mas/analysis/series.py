@@ -146,7 +146,7 @@ def _test(
 ) -> Test:
     changed = f"period BETWEEN {text(labels[shape.start])} AND {text(labels[shape.end - 1])}"
     usual = f"period <= {text(labels[len(labels) // 3 - 1])}" if shape.kind == "trend" else f"NOT {changed}"
-    y = heading(quantity.name)
+    y = heading(f"{segment[0].name} {segment[1]}" if segment else quantity.name)
     inner = [f"{line.dimension.sql} AS period", f"{quantity.sql(equals(*segment) if segment else '')} AS own"]
     outer = ["period", f"own AS {identifier(y)}"]
     figures = [f"avg(CASE WHEN {usual} THEN own END) OVER () AS usual"]
@@ -197,6 +197,7 @@ def _test(
         effect=min(1, abs(shape.size) / scale),
         chance=shape.chance,
         segment=segment,
+        axes=(line.unit, quantity.name),
     )
 
 

@@ -23,6 +23,7 @@ def lead_of(test: Test, table: Table, within: Segment | None = None, *, absent: 
         title=_sentence(title, table),
         text=_sentence(text, table),
         sql=test.sql,
+        titles=tuple(_sentence(each, table) for each in (test.title, *(test.axes or (test.x, test.y[0])))),
         x=test.x,
         y=test.y,
         units=dict.fromkeys(test.y, unit) if (unit := _unit(test, table)) else {},
@@ -36,11 +37,11 @@ def _sentence(text: str, table: Table) -> str:
     """A table that is named by a plural, such as orders, says what its rows are."""
     if _PLURAL.fullmatch(table.name):
         text = _ROWS.sub(lambda found: f"{found[1]}{table.name.lower()}" if found[1] else found[0], text)
-    return text[0].upper() + text[1:]
+    return text[:1].upper() + text[1:]
 
 
 def _unit(test: Test, table: Table) -> str | None:
-    drawn = test.about[0] if test.kind == "drivers" else test.y[0]
+    drawn = test.about[0] if test.kind == "drivers" else test.axes[1] if test.axes else test.y[0]
     if drawn.startswith("share of rows"):
         return FRACTION
     name = drawn.removeprefix("mean ").removeprefix("total ")

@@ -78,6 +78,8 @@ class Lead(Value):
     x: str
     y: tuple[str, ...]
     """The result's columns that a chart would show."""
+    titles: Cells[tuple[str, ...]] = ()
+    """Of the chart, and of its two axes."""
     units: Cells[dict[str, str]] = {}  # noqa: RUF012 - pydantic copies it
     effect: float
     """From 0 to 1."""

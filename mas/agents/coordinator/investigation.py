@@ -1,5 +1,8 @@
 """What an investigation releases: every finding that its reviewers did not break."""
 
+import re
+from collections.abc import Iterator
+
 from pydantic import BaseModel
 
 from mas.agents.base import Policy
@@ -12,6 +15,7 @@ from mas.messages.verdicts import Decision
 REVIEWERS = ("result_critic", "steward")
 NO_CAUSE = "The findings show what goes together in this data. None shows that one thing causes another."
 _CONCLUDING = 3
+_SENTENCE_END = re.compile(r"(?:(?<=[})]\.)|(?<=the change\.)) (?=[A-Z])")
 
 
 class Reviewing(BaseModel):
@@ -45,9 +49,7 @@ def release(policy: Policy, question: str, reviewing: Reviewing, fault: str = ""
     released = Report.model_validate(
         dict(report)
         | {
-            "conclusion": [Sentence(text=f.text, result=f.result, finding=f.id) for f in findings if f.text][
-                :_CONCLUDING
-            ],
+            "conclusion": list(_conclusion(findings)),
             "findings": findings,
             "checked": [finding.model_copy(update={"id": f"C{n}"}) for n, finding in enumerate(checked, 1)],
             "caveats": caveats,
@@ -76,3 +78,10 @@ def _reviewed(finding: ReportFinding, reviews: list[p.FindingsReview]) -> Report
 
 def _withdrawn(finding: ReportFinding) -> ReportFinding:
     return finding.model_copy(update={"title": f"Withdrawn: {finding.title}", "text": "", "chart": None})
+
+
+def _conclusion(findings: list[ReportFinding]) -> Iterator[Sentence]:
+    """The whole of the first finding, and how the next ones open. The reporter may write a better one."""
+    for place, finding in enumerate([finding for finding in findings if finding.text][:_CONCLUDING]):
+        for text in _SENTENCE_END.split(finding.text)[: 1 if place else None]:
+            yield Sentence(text=text, result=finding.result, finding=finding.id)

@@ -7,12 +7,13 @@ from mas.agents.base import Turn
 from mas.agents.prompting.prose import rows_of, text_of
 from mas.messages.analysis import Lead, LeadCheck
 from mas.messages.caveats import Caveat
-from mas.messages.charts import choose_chart
+from mas.messages.charts import Chart, choose_chart
 from mas.messages.data import Row
 from mas.messages.figures import BadReference, resolve
 from mas.messages.reports import Challenge, ReportFinding
 from mas.messages.verdicts import Candidate
 from mas.tools.effects import AskChild, FindDrivers, RunSql, ToolFailure
+from mas.words import clip
 
 Origin = Literal["found", "background", "absent", "answer"]
 _CAVEATS = 3
@@ -47,9 +48,7 @@ async def from_lead(turn: Turn, name: str, origin: Origin, lead: Lead) -> Eviden
         title=lead.title,
         text=lead.text,
         result=result,
-        chart=choose_chart(
-            result.columns, result.types, rows, code=result.code, x=lead.x, y=lead.y, units=lead.units
-        ),
+        chart=_chart(lead, result, rows),
         caveats=tuple(Caveat(kind="method", text=text, by="investigator") for text in lead.caveats),
         challenges=(challenge,) if challenge else (),
         lead=lead.key,
@@ -58,6 +57,16 @@ async def from_lead(turn: Turn, name: str, origin: Origin, lead: Lead) -> Eviden
     return Evidence(
         origin, draft, rows, explains_change=lead.kind == "drivers" and origin == "found", doubt=doubt
     )
+
+
+def _chart(lead: Lead, result: Candidate, rows: Sequence[Row]) -> Chart | None:
+    chart = choose_chart(
+        result.columns, result.types, rows, code=result.code, x=lead.x, y=lead.y, units=lead.units
+    )
+    if not chart or (chart.x, chart.y) != (lead.x, lead.y):
+        return chart
+    titles = zip(("title", "x_title", "y_title"), lead.titles, strict=False)
+    return chart.model_copy(update={name: clip(title, 119) for name, title in titles})
 
 
 async def _challenge(turn: Turn, check: LeadCheck) -> tuple[Challenge, str]:
