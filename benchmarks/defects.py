@@ -76,6 +76,7 @@ def cases(frame: pd.DataFrame, random: np.random.Generator) -> Iterator[Case]:
         return Case(form, sql, {"t": frame}, {"t": planted})
 
     measures = [c for c in frame.select_dtypes("number") if frame[c].nunique() > 10 and not _counts(frame[c])]
+    measures = [column for column in measures if not column.lower().endswith("id")]
     for column in random.permutation(measures)[:1]:
         name = quote(column)
         for form, (share, change) in NUMBERS.items():

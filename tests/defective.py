@@ -42,6 +42,7 @@ TABLES = {
     "cased": sales(town=some(f"upper({TOWN})", TOWN, 7)),
     "mistyped": sales(town=some("'Northfeild'", TOWN)),
     "initials": sales(town=some("'NY'", TOWN)),
+    "pets": sales(pet=some("'Mouse'", "'Moose'", 8), mass=some("1 + i % 3", "300 + i % 50", 8)),
     "grades": sales(grade="CASE i % 7 WHEN 0 THEN 'A-' WHEN 1 THEN 'A+' WHEN 2 THEN 'Type A' ELSE 'A' END"),
     "worded": sales(amount=some(f"'about ' || {TEXT}", TEXT, 10)),
     "shops": "SELECT 'K-00' || i AS shop, 'Owner ' || i AS owner FROM generate_series(0, 4) AS g(i)",
@@ -102,6 +103,7 @@ QUIET = [
     *(TOTAL.format(table) for table in ("skewed", "rising", "refunds", "weekdays")),
     MEAN.format("closed"),
     "SELECT count(*) FROM alike WHERE stars = 3",
+    "SELECT count(*) FROM pets WHERE pet = 'Moose'",
     "SELECT grade, count(*) FROM grades GROUP BY grade",
     # The defect is there, but does not bear on the answer.
     "SELECT max(amount) FROM coded",

@@ -1,10 +1,22 @@
 """One label written in several ways, and words that stand for a missing value."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from math import sqrt
 
-from mas.data.checks.defects.subject import IDENTIFIERS, Subject, Suspect, is_text, listed, plain, some
+from mas.data.checks.defects.subject import (
+    IDENTIFIERS,
+    Subject,
+    Suspect,
+    Words,
+    is_number,
+    is_text,
+    listed,
+    plain,
+    some,
+)
 from mas.data.sql.quoting import literal
 from mas.messages.data import Column
 from mas.words import fold
@@ -18,6 +30,7 @@ _MISSING = re.compile(
     r"|not (available|known|given|specified|provided|recorded|stated)|no data|#(ref|value|div/0)!"
 )
 _SYNONYMS = ({"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"})
+_TIMES = Words("year month week day date time")
 _COMPASS = re.compile(r"\b(north|south)(?=east|west)")
 
 
@@ -168,7 +181,7 @@ def _is_typo(key: str, other: str, label: str) -> bool:
 
 
 def _differ_elsewhere(subject: Subject, column: Column, some_labels: list[str], others: list[str]) -> bool:
-    """Two labels are two things if each has a value of its own in another column, as a country its code."""
+    """Two labels are two things if their rows differ, as by a code of their own or by size."""
     labels = subject.sample.get(column, [])
     for other, cells in subject.sample.items():
         if other != column and other.distinct > 2:
@@ -176,4 +189,17 @@ def _differ_elsewhere(subject: Subject, column: Column, some_labels: list[str], 
             two = [cell for label, cell in zip(labels, cells, strict=False) if label in others]
             if len(one) >= 2 and len(two) >= 5 and len(set(one)) == len(set(two)) == 1 and one[0] != two[0]:
                 return True
+            # A spelling may well belong to one stretch of ids or years.
+            measure = is_number(other) and not IDENTIFIERS.name(other) and not _TIMES.name(other)
+            if measure and other.distinct < 0.98 * subject.table.rows and _lie_apart(one, two):
+                return True
     return False
+
+
+def _lie_apart(one: list[float | None], two: list[float | None]) -> bool:
+    """By the Mann-Whitney test, at four standard errors."""
+    few, many = ([value for value in values if value is not None] for values in (one, two))
+    many.sort()
+    pairs = len(few) * len(many)
+    above = sum(bisect_left(many, value) + bisect_right(many, value) for value in few) / 2
+    return abs(above - pairs / 2) > 4 * sqrt(pairs * (len(few) + len(many) + 1) / 12)
