@@ -19,6 +19,7 @@ def some(odd, usual=AMOUNT, every=20):
 
 TEXT = f"CAST(CAST({AMOUNT} AS DECIMAL(9, 2)) AS VARCHAR)"
 RISING = "(round(CAST(exp(i / 25.0) AS DECIMAL(12, 4)), 3))"
+WIDE = f"round({SKEWED} * {SKEWED} + i)"
 TABLES = {
     "clean": sales(),
     "skewed": sales(amount=SKEWED),
@@ -30,6 +31,9 @@ TABLES = {
     "cents": sales(amount=some(f"{AMOUNT} * 100")),
     "thousands": sales(amount=some(f"{AMOUNT} / 1000", every=7)),
     "skewed_cents": sales(amount=some(f"{SKEWED} * 100", SKEWED)),
+    "wide": sales(amount=WIDE),
+    "wide_slip": sales(amount=f"{WIDE} * " + some(1000, 1, 9)),
+    "estimates": sales(amount=f"CASE WHEN {WIDE} > 9999 THEN round({WIDE}, -2) ELSE round({WIDE}, -1) END"),
     "rising_slip": sales(amount=some(f"{RISING} * 10", RISING)),
     "degrees": sales(temp=some(f"{AMOUNT} / 4 * 1.8 + 32", f"{AMOUNT} / 4", 7)),
     "currencies": sales(price=AMOUNT, currency=some("'EUR'", "'USD'", 7)),
@@ -100,7 +104,7 @@ FOUND = [
 ]
 QUIET = [
     *(sql.format("clean") for sql in (MEAN, TOTAL, IN_TOWN, OF_OWNER, BY_OWNER, SPRING)),
-    *(TOTAL.format(table) for table in ("skewed", "rising", "refunds", "weekdays")),
+    *(TOTAL.format(table) for table in ("skewed", "wide", "estimates", "rising", "refunds", "weekdays")),
     MEAN.format("closed"),
     "SELECT count(*) FROM alike WHERE stars = 3",
     "SELECT count(*) FROM pets WHERE pet = 'Moose'",

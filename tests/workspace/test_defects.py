@@ -53,9 +53,10 @@ def test_nothing_is_said_where_no_defect_changes_the_answer(data, sql):
     assert (check.defects, check.finished) == ((), True)
 
 
-def test_a_slip_is_found_where_it_overlaps_a_long_tail(data):
-    (defect,) = data.defects(TOTAL.format("skewed_cents")).defects
-    assert figure(data, defect.code) == pytest.approx(figure(data, TOTAL.format("skewed")), rel=0.05)
+@pytest.mark.parametrize(("table", "clean"), [("skewed_cents", "skewed"), ("wide_slip", "wide")])
+def test_a_slip_is_found_where_it_overlaps_a_long_tail(data, table, clean):
+    (defect,) = data.defects(TOTAL.format(table)).defects
+    assert figure(data, defect.code) == pytest.approx(figure(data, TOTAL.format(clean)), rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
 from math import log
-from statistics import mean, median
+from statistics import fmean, median
 
 from sqlglot import exp
 
@@ -167,7 +167,7 @@ def _holes(days: list[date], counts: Mapping[date, int]) -> list[tuple[date, dat
         for place, step in enumerate(steps):
             sides = (steps[max(0, place - 10) : place], steps[place + 1 : place + 11])
             wide = step >= max(8, 3 * common) and min(map(len, sides)) >= 5
-            if wide and step > (max(map(mean, sides)) - 0.4) * (log(len(steps)) + 5):
+            if wide and step > (max(map(fmean, sides)) - 0.4) * (log(len(steps)) + 5):
                 long.append(place)
     # A very long break parts two periods, of which neither lacks anything.
     longest = min(sum(steps) / 2, max(100, 4 * usual, sum(steps) / 4))

@@ -106,8 +106,8 @@ def _variants(subject: Subject, column: Column, counts: Mapping[str, int]) -> di
     few = len(groups) <= min(_MAX_LABELS, sum(sizes.values()) / 3)
     if not IDENTIFIERS.name(column):
         for key in sorted(groups, key=sizes.__getitem__):
-            usual = groups if few else sorted(asked & groups.keys())
-            meant = [o for o in usual if o != key and _stands_for(key, o, groups, sizes)]
+            rivals = list(groups) if few else sorted(asked & groups.keys())
+            meant = [o for o in rivals if o != key and _stands_for(key, o, groups, sizes)]
             initialled = [other for other in meant if key == _initials(groups[other][0])]
             # A short form of several labels may be of the one that was asked about.
             picked = [other for other in meant if other in asked and len(key) >= 3]

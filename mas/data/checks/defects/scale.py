@@ -47,7 +47,8 @@ def slip(measure: Measure, values: Distribution) -> Suspect | None:
         or _by_batch(measure)
         or _by_size(measure, logs)
         or _by_neighbours(measure)
-        or _by_digits(measure, values)
+        or _by_echoes(measure, values)
+        or _by_zeros(measure, values)
     )
 
 
@@ -186,14 +187,13 @@ def _by_neighbours(measure: Measure) -> Suspect | None:
     return _rescaled(measure, f"{measure.value} IN ({listed(dict.fromkeys(odd))})", factor, shown)
 
 
-def _by_digits(measure: Measure, values: Distribution) -> Suspect | None:
+def _by_echoes(measure: Measure, values: Distribution) -> Suspect | None:
     """The highest values are each just a hundred or a thousand times one that the column holds anyway."""
     known = {f"{value:.10g}" for value in values.values}
     falling = [value for value in reversed(values.values) if value > 0]
     for factor in (1000.0, 100.0):
         echoes = [f"{value / factor:.10g}" in known for value in falling]
-        scores = [0, *accumulate(1 if echo else -1 for echo in echoes[: len(echoes) // 3])]
-        run = scores.index(max(scores))
+        run = _leading(echoes)
         # Round numbers echo each other anyway, as 5,000 does 50.
         telling = [v for v, echo in zip(falling[:run], echoes, strict=False) if echo and v % factor]
         if len(telling) >= 4 and sum(echoes[run : run + 20]) <= 2:
@@ -202,6 +202,27 @@ def _by_digits(measure: Measure, values: Distribution) -> Suspect | None:
                 measure, f"{measure.value} > {number(limit)}", factor, f"those above {number(limit)}"
             )
     return None
+
+
+def _by_zeros(measure: Measure, values: Distribution) -> Suspect | None:
+    """The highest values all end in 00 or 000, and those below them are not rounded at all."""
+    falling = [value for value in reversed(values.values) if value > 0]
+    for factor in (1000.0, 100.0):
+        run = _leading([value % factor == 0 for value in falling])
+        # Prices and estimates are round too, but then most are rounder still.
+        telling = [value for value in falling[:run] if value % factor == 0 and value % (factor * 5)]
+        below = [value for value in falling[run:] if value % factor][:20]
+        if len(telling) >= max(5, run / 2) and sum(value % 10 == 0 for value in below) <= len(below) / 3:
+            limit, times = number(falling[run - 1]), f"{measure.value} / {number(factor)}"
+            where = f"{measure.value} >= {limit} AND {times} = floor({times})"
+            return _rescaled(measure, where, factor, f"the round ones from {limit} up")
+    return None
+
+
+def _leading(marks: list[bool]) -> int:
+    """The length of the opening stretch, a third at most, in which marks most outnumber the rest."""
+    scores = [0, *accumulate(1 if mark else -1 for mark in marks[: len(marks) // 3])]
+    return scores.index(max(scores))
 
 
 def _batches(measure: Measure) -> Iterator[tuple[Column, str, list[str | None]]]:
