@@ -88,7 +88,9 @@ def heading(column: str) -> str:
         names = {"sum": "total", "avg": "average", "count": "count of", "min": "lowest", "max": "highest"}
         column = f"{names.get(call[1], call[1])} {call[2]}"
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_+", " ", "count" if column in ("count_star()", "n") else column)
-    text = re.sub(r"(?<= )[A-Z](?=[a-z])", lambda letter: letter[0].lower(), text.strip())
+    if " " not in column:  # an identifier's capitals only part its words
+        text = re.sub(r"(?<= )[A-Z](?=[a-z])", lambda letter: letter[0].lower(), text)
+    text = text.strip()
     text = re.sub(r"\b(usd|eur|gbp|id)\b", lambda word: word[0].upper(), text)
     return text[:1].upper() + text[1:] or column
 

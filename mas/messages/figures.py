@@ -124,7 +124,7 @@ def unbacked_words(words: str, backing: Iterable[str]) -> list[str]:
 def money(sign: str, amount: Decimal, places: int) -> str:
     """Whole units from a hundred on, unless someone has rounded it to cents already."""
     size = abs(amount)
-    cents = size % 1 and (size < 100 or (places and size == round(size, 2)))
+    cents = size != int(size) and (size < 100 or (places and size == round(size, 2)))
     digits = (
         _rounded(size, 4) if 0 < size < 1 and size != round(size, 2) else f"{size:,.{2 if cents else 0}f}"
     )

@@ -9,21 +9,28 @@ from mas.reports.outline import Outline, Passage, Section
 from mas.reports.plot import printable
 
 _ROWS = 30
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#]|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#]|(?:^|(?<=^ ))[-+=](?![\w$])")
+_NUMBERED = re.compile(r"^(\s?\d+)([.)])(?=\s|$)")
 _LINKED = re.compile(r"[$@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def escaped(text: str) -> str:
     """On one line. GitHub and Jupyter find addresses and mathematics despite escapes, but not across tags."""
     text = _MARKUP.sub(r"\\\g<0>", re.sub(r"\s+", " ", printable(text)))
+    text = _NUMBERED.sub(r"\1\\\2", text)
     text = re.sub(r"!$", r"\\!", text)  # before a link, it would make an image
     return _LINKED.sub(lambda sign: f"<span>&#{ord(sign[0])};</span>", text)
+
+
+def _figure(text: str) -> str:
+    """The link around an amount already keeps its dollar sign from pairing with another."""
+    return text.replace("$", "\\$") if re.fullmatch(r"-?\$[\d,.]+", text) else escaped(text)
 
 
 def prose(passage: Passage) -> str:
     link = passage.evidence and f"#table-{passage.evidence.number}"
     text = "".join(
-        escaped(piece) if isinstance(piece, str) else f"[{escaped(piece.text)}]({link})"
+        escaped(piece) if isinstance(piece, str) else f"[{_figure(piece.text)}]({link})"
         for piece in passage.pieces
     ).strip()
     if passage.unsupported:

@@ -105,6 +105,7 @@ def plot_of(
     points = _fewer_dots(points, notes) if chart.form == "scatter" else points
     if not continuous:
         points = _fewer_bars(points, _MOST_BARS[scale if "bar" in chart.form else "time"], notes)
+        points = _ranked(points) if chart.form == "bar" and scale == "category" else points
         named = scale == "category" and chart.form not in ("line", "area")
         return Plot(chart, "names" if named else "steps", tuple(points), tuple(notes))
     return Plot(chart, "numbers" if is_numeric(kind) else "dates", tuple(points), tuple(notes))
@@ -160,6 +161,15 @@ def _fewer_bars(points: list[Point], most: int, notes: list[str]) -> list[Point]
     kept = set(labels[:most])
     notes.append(f"The first {most} of {len(labels):,} values.")
     return [point for point in points if point.label in kept]
+
+
+def _ranked(points: list[Point]) -> list[Point]:
+    """A ranking that puts its subject in the first row shows it in its place. Bands keep their order."""
+    rest = [point.y or 0 for point in points[1:]]
+    ranking = len(rest) > 2 and rest == sorted(rest, reverse=True) and points[0].highlighted
+    if not ranking or points[0].series or any(re.search(r"\d", point.label) for point in points):
+        return points
+    return sorted(points, key=lambda point: -(point.y or 0))
 
 
 def _fewer_dots(points: list[Point], notes: list[str]) -> list[Point]:

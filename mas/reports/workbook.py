@@ -21,8 +21,8 @@ from mas.reports.outline import Outline, Passage, Section
 from mas.reports.plot import printable
 from mas.words import clip
 
-_SPAN, _COLUMN_WIDTH = 7, 16
-"""Text is merged across so many columns, each so many characters wide."""
+_SPAN, _COLUMN_WIDTH = 7, 15
+"""Text is merged across so many columns, each so many characters wide, and the first twice that."""
 _WARNING = "#94540a"
 _STYLES: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 18},
@@ -42,7 +42,8 @@ class _Sheet:
     def __init__(self, book: Any, name: str) -> None:
         self._book, self.sheet, self.row = book, book.add_worksheet(name), 0
         self.sheet.hide_gridlines(2)
-        self.sheet.set_column(0, 60, _COLUMN_WIDTH)
+        self.sheet.set_column(0, 0, 2 * _COLUMN_WIDTH)
+        self.sheet.set_column(1, 60, _COLUMN_WIDTH)
         self.sheet.fit_to_pages(1, 0)
 
     def say(self, text: str, style: str = "text", *, link: str = "") -> None:
@@ -57,7 +58,7 @@ class _Sheet:
             self.sheet.write_url(self.row, 0, f"internal:{link}", shape)
         self.sheet.write_string(self.row, 0, text, shape)
         # Excel does not fit a row to merged cells.
-        room = int(_SPAN * _COLUMN_WIDTH * 11 / max(size, 11))
+        room = int((_SPAN + 1) * _COLUMN_WIDTH * 11 / max(size, 11))
         lines = sum(len(textwrap.wrap(line, room)) or 1 for line in text.splitlines())
         self.sheet.set_row(self.row, min(409, lines * size * 1.35 + (0 if style == "code" else 5)))
         self.row += 1
@@ -78,7 +79,13 @@ class _Sheet:
                 value = _value(row[column], evidence.result.types[column])
                 write = self.sheet.write_string if isinstance(value, str) else self.sheet.write
                 write(self.row + 1 + n, column, value, shapes[(n, column) in evidence.cited])
-        self.row += len(evidence.rows) + 2
+        columns = range(len(evidence.headings))
+        texts = [[evidence.cell(n, column) for column in columns] for n in range(len(evidence.rows))]
+        for row in (evidence.headings, *texts):
+            wrapped = (textwrap.wrap(text, _COLUMN_WIDTH * (1 if n else 2)) for n, text in enumerate(row))
+            self.sheet.set_row(self.row, 15 * min(8, max(1, *map(len, wrapped))))
+            self.row += 1
+        self.row += 1
         for line in evidence.result.code.splitlines():
             self.say(line, "code")
 
@@ -145,13 +152,13 @@ def _section(book: Any, sheet: _Sheet, section: Section) -> None:
 
 
 def _look(evidence: Evidence, column: int, *, cited: bool) -> dict[str, Any]:
-    look: dict[str, Any] = {"bg_color": "#ffeaa7", "bold": True} if cited else {}
+    look: dict[str, Any] = {"valign": "top"} | ({"bg_color": "#ffeaa7", "bold": True} if cited else {})
     if column in evidence.amounts:
         places, percent = evidence.amounts[column]
         return look | {"num_format": f"#,##0{'.' * bool(places)}{'0' * places}{'%' * percent}"}
     shapes = {"DATE": "yyyy-mm-dd", "TIMESTAMP": "yyyy-mm-dd hh:mm"}
     shape = shapes.get(evidence.result.types[column], "General")
-    return look | {"num_format": shape, "align": "left", "text_wrap": shape == "General"}
+    return look | {"shrink": shape != "General", "num_format": shape, "align": "left", "text_wrap": shape == "General"}
 
 
 def _value(cell: str | None, kind: str) -> Any:

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 import mas
 from mas.cli.report_text import report_lines
+from mas.reports.markdown import escaped
 from mas.reports.writing import REPORT_SUFFIXES, report_html, write_report
 from tests.reports.conftest import BY_DAY, BY_SHOP, SHOPS
 
@@ -105,3 +106,9 @@ def test_a_report_without_findings_says_so_and_is_the_same_each_time(filled, tmp
 def test_an_unknown_suffix_is_refused_with_the_choices(filled, tmp_path):
     with pytest.raises(mas.ConfigError, match=r"\.html, \.md"):
         write_report(filled, tmp_path / "r.pdf")
+
+
+@pytest.mark.parametrize("text", ["- a", " + a", "---", "2024. A year", "1) a", "# a", "a_b_ *c*", "&amp; <b>", "-5.2"])
+def test_a_line_of_markdown_is_a_paragraph_of_the_same_text(text):
+    paragraph = lxml.html.fromstring(MarkdownIt().render(escaped(text)))
+    assert (paragraph.tag, len(paragraph), paragraph.text) == ("p", 0, text.strip())
