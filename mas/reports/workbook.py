@@ -158,7 +158,12 @@ def _look(evidence: Evidence, column: int, *, cited: bool) -> dict[str, Any]:
         return look | {"num_format": f"#,##0{'.' * bool(places)}{'0' * places}{'%' * percent}"}
     shapes = {"DATE": "yyyy-mm-dd", "TIMESTAMP": "yyyy-mm-dd hh:mm"}
     shape = shapes.get(evidence.result.types[column], "General")
-    return look | {"shrink": shape != "General", "num_format": shape, "align": "left", "text_wrap": shape == "General"}
+    return look | {
+        "shrink": shape != "General",
+        "num_format": shape,
+        "align": "left",
+        "text_wrap": shape == "General",
+    }
 
 
 def _value(cell: str | None, kind: str) -> Any:

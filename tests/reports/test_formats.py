@@ -108,7 +108,9 @@ def test_an_unknown_suffix_is_refused_with_the_choices(filled, tmp_path):
         write_report(filled, tmp_path / "r.pdf")
 
 
-@pytest.mark.parametrize("text", ["- a", " + a", "---", "2024. A year", "1) a", "# a", "a_b_ *c*", "&amp; <b>", "-5.2"])
+@pytest.mark.parametrize(
+    "text", ["- a", " + a", "---", "2024. A year", "1) a", "# a", "a_b_ *c*", "&amp; <b>", "-5.2"]
+)
 def test_a_line_of_markdown_is_a_paragraph_of_the_same_text(text):
     paragraph = lxml.html.fromstring(MarkdownIt().render(escaped(text)))
     assert (paragraph.tag, len(paragraph), paragraph.text) == ("p", 0, text.strip())

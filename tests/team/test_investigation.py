@@ -25,6 +25,7 @@ from mas.runs.investigation import investigate
 from mas.runs.team import Watcher
 from mas.traces.audit.grading import audit
 from tests.scripted import AGREE, TEAM, Always, Scripted, asks_for, submit, text_of
+from tests.serving import serving
 
 GOAL = "Why did the amount fall in Q3?"
 BY_REGION = "Total amount by region?"
@@ -228,6 +229,15 @@ async def test_a_person_who_asks_an_open_question_gets_a_report(sales, tmp_path)
         seen = await conversation.ask(GOAL)
         assert (seen.answer, seen.report["title"]) == (None, "Sales fell")
         assert [exchange.question for exchange in conversation.earlier] == [GOAL]
+
+
+def test_a_conversation_saves_a_report_in_a_reports_format_only(sales, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with serving(team(resolver={"restated": GOAL, "kind": "open"})) as url:
+        arguments = ["ask", str(sales), "--out", "r.ipynb", "--base-url", url]
+        ran = CliRunner().invoke(main, arguments, input=f"{GOAL}\n/save r.csv")
+    assert f"DATA = '{sales}'" in (tmp_path / "r.ipynb").read_text()
+    assert "r.csv was not written: the answer is a report" in ran.stderr
 
 
 def test_the_python_function_takes_a_frame_and_says_when_there_is_too_little(tmp_path):
