@@ -9,6 +9,7 @@ import pytest
 import mas
 from tests.scripted import AGREE, QUESTION, RIGHT, TEAM, Scripted, submit
 from tests.serving import serving
+from tests.team.test_investigation import team as investigating_team
 
 PERIODS = {"table": "sales", "before": "month(day) <= 3", "after": "month(day) > 3"}
 
@@ -163,3 +164,17 @@ async def test_a_cancelled_query_stops_running(connect):
         with pytest.raises(asyncio.CancelledError):
             await running
         assert await busy(False)
+
+
+async def test_the_team_makes_a_report_in_the_shared_run_under_the_users_rules(connect, shop):
+    (shop / "sales.csv").write_text("region,product,amount\nnorth,lamp,5\nsouth,rug,3\nnorth,rug,1\n")
+    rule = mas.remember(shop, "Amount is in euros.")
+    with serving(model := investigating_team()) as url:
+        async with connect(url, effort="standard") as client:
+            report = await call(client, "report", goal="What sells?", charts=False)
+            answer = await call(client, "ask", question="Total amount by product?", charts=False)
+    first = report["findings"][0]
+    assert (first["text"], first["evidence"]["rows"][0]) == ("north sold 6.", ["north", "6"])
+    assert rule.id in [caveat["rule"] for caveat in (*first["caveats"], *report["caveats"])]
+    assert rule.text in model.seen_by("investigator")
+    assert (report["run"], Path(report["file"]).name) == (answer["run"], "report.html")
