@@ -101,11 +101,10 @@ class Conversation:
 
     def verify(self, question: str = "") -> Taught:
         """Keeps the last answer's code as an example, for the question as the person typed it. It blocks."""
-        asked = self._asked()
-        if not (asked and (answer := (self.last_answer or asked[-1]).answer)):
-            raise DataError("there is no answer to keep yet")
-        upto = max(number for number, seen in enumerate(asked, 1) if seen.answer)
-        if not (question := question or _own_words(asked[:upto], self._typed())):
+        asked, last = self._asked(), self.last_released
+        if not (last and (answer := last.answer)):
+            raise DataError("a report has no one query to keep" if last else "there is no answer to keep yet")
+        if not (question := question or _own_words(asked[: asked.index(last) + 1], self._typed())):
             raise DataError("say which question that answers: /good QUESTION")
         return self.teaching.verify(question, answer)
 
