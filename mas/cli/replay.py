@@ -25,10 +25,10 @@ ONLY = click.option("--task", "only", metavar="ID", multiple=True, help="Only th
 
 def histories(run: Path, only: Sequence[str]) -> Iterator[History]:
     """One at a time, so that a large run need not fit in memory."""
-    from mas.journal.open import chosen_tasks, read_history
+    from mas.journal.open import read_history, with_child_tasks
     from mas.runs.folder import RunFolder
 
-    return (read_history(run, task) for task in chosen_tasks(run, RunFolder(run).tasks(), only))
+    return (read_history(run, task) for task in with_child_tasks(run, RunFolder(run).tasks(), only))
 
 
 @click.command("replay")

@@ -14,10 +14,27 @@ def chosen_tasks(run: Path, held: Sequence[str], only: Sequence[str] = ()) -> li
         inside = (run / "journal.jsonl").exists()
         fix = f"; name the run, {run.resolve().parent}, and the task apart" if inside else ""
         raise ConfigError(f"{run} is not a run: it has no run.jsonl{fix}")
-    wanted = {f"task_{name}" if name not in held and name.isdigit() else name for name in only}
+    wanted = {
+        f"task_{name}" if name not in held and name.replace(".", "").isdigit() else name for name in only
+    }
     if unknown := sorted(wanted - set(held)):
         raise ConfigError(f"{run} has no task {', '.join(unknown)}")
     return [task for task in held if task in wanted or not wanted]
+
+
+def with_child_tasks(run: Path, held: Sequence[str], only: Sequence[str] = ()) -> list[str]:
+    """As `chosen_tasks`, with the child tasks of each."""
+    chosen = chosen_tasks(run, held, only)
+
+    def is_child(task: str) -> bool:
+        if (asker := task.rpartition(".")[0]) not in chosen:
+            return False
+        try:
+            return read_history(run, task).header.parent_task == asker
+        except JournalError:
+            return True  # so that the damage is reported
+
+    return [task for task in held if task in chosen or is_child(task)]
 
 
 def read_history(run: Path, task: str) -> History:

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -16,6 +16,7 @@ from mas.journal.code_version import code_digest
 from mas.journal.history import History
 from mas.journal.open import chosen_tasks, read_history
 from mas.journal.records import Fork, Input, Json, Message, Parent, Record, Resumed, Turn, to_json
+from mas.llm.absent import AbsentModel
 from mas.messages.payloads import PAYLOADS
 from mas.replay.data import task_in
 from mas.router.table import ROUTES, route
@@ -24,13 +25,13 @@ from mas.runs.folder import RunFolder, starts_of
 from mas.runs.policies import make_policies
 from mas.runs.resuming import check_unchanged, misfit, recorded_settings
 from mas.runs.tasks import checked_question
-from mas.runs.team import Watcher
+from mas.runs.team import Team, Watcher
 from mas.tools.model import ModelTraits
-from mas.traces.trace import Overview
+from mas.traces.trace import Overview, with_children
 
 # Not the endpoint, the notes' folder or unconfined Python: someone else's run must not choose where a key
 # is sent, or what may be touched on this machine.
-_INHERITED = ("strict", "solo", "without", "analysts", "privacy", "house")
+_INHERITED = ("strict", "solo", "without", "analysts", "privacy", "house", "layouts", "encoding")
 
 
 async def fork_task(
@@ -48,6 +49,7 @@ async def fork_task(
     """The fork's overview. `at` is a message's id, the start of one, or a type for its first message.
 
     `edits` maps dotted paths in the payload to new values: JSON, or plain text where text stands now.
+    The fork of a child task goes on to its investigation's new report, and returns that task's overview.
     """
     parent = RunFolder(run)
     (task,) = chosen_tasks(run, parent.tasks(), [task])
@@ -70,15 +72,26 @@ async def fork_task(
             f"another version of mas sent that message, and its turns no longer fit ({unfit}); "
             "fork at Question, and edit the message in that run"
         )
-    inputs = task_in(data, header)
-    check_unchanged(inputs, prefix)
-    header.parent = fork.parent
+    inputs = task_in(data, read_history(run, header.parent_task).header if header.parent_task else header)
+    check_unchanged(replace(inputs, question=header.question), prefix)
     if edits:
         fork.original, chosen.payload = chosen.payload, edited
-        header.question = edited["text"] if chosen.type == "Question" else header.question
-    inputs = replace(inputs, question=header.question)
-    names = set(re.findall(r'"([0-9a-f]{64})"', json.dumps([to_json(r) for r in prefix.records])))
+    copies = [_Copy(prefix, fork, unfit)]
+    if header.parent_task and not (edits and chosen.type == "Question"):
+        asker = _until_answered(read_history(run, header.parent_task), task)
+        copies.append(_Copy(asker, replace(fork, original=None), _unfit(asker, settings)))
+    elif header.parent_task:  # nobody asked the edited question
+        header.parent_task = None
+    if edits and chosen.type == "Question":
+        header.question = edited["text"]
+    top = copies[-1].prefix
+    copies += (_Copy(child, replace(fork, original=None)) for child in _finished_children(run, top, task))
+    inputs = replace(inputs, id=top.task, question=top.header.question)
+    recorded = json.dumps([to_json(record) for copy in copies for record in copy.prefix.records])
+    names = set(re.findall(r'"([0-9a-f]{64})"', recorded))
     blobs = [parent.blobs.get(name) for name in names if (run / "blobs" / name).exists()]
+    if terms.policies["coordinator"]["model"].get("absent") and not (model or settings.model.base_url):
+        model = AbsentModel()
 
     async with open_run([inputs], out, settings, parent=fork.parent, watcher=watcher, model=model) as team:
         coordinator = team.policies["coordinator"]
@@ -89,14 +102,48 @@ async def fork_task(
             team.watcher.notice("The run was made by another version of the analysts.")
         for content in blobs:
             team.folder.blobs.put(content)
-        with team.folder.journal(task) as journal:
-            for record in prefix.records:
-                journal.append(record)
-            journal.append(Resumed(**team.terms(coordinator.effort), fork=fork))
-            if unfit:
-                team.start_again(journal, header, team.terms(coordinator.effort), unfit)
+        for copy in copies:
+            _write(team, copy)
         team.watcher.begin(1)
-        return await team.answer(inputs, coordinator.effort)
+        return with_children(await team.answer(inputs, coordinator.effort), team.overviews.values())
+
+
+class _Copy(NamedTuple):
+    """What a fork inherits of one task."""
+
+    prefix: History
+    fork: Fork
+    unfit: str = ""
+
+
+def _write(team: Team, copy: _Copy) -> None:
+    header, terms = copy.prefix.header, team.terms(team.policies["coordinator"].effort)
+    header.parent = copy.fork.parent
+    with team.folder.journal(header.task) as journal:
+        for record in copy.prefix.records:
+            journal.append(record)
+        journal.append(Resumed(**terms, fork=copy.fork))
+        if copy.unfit:
+            team.start_again(journal, header, terms, copy.unfit)
+        if header.parent_task:  # its parent looks for it among the tasks that have been started
+            team.overviews[header.task] = team.folder.publish(History(journal.records))
+
+
+def _until_answered(asker: History, child: str) -> History:
+    """An investigation as it stood while it waited for this child."""
+    answers = (e for e in asker.performed("AskChild") if e.value and e.value["task"] == child)
+    if (answer := next(answers, None)) is None:
+        raise ConfigError(f"{asker.task} has not heard from {child} yet; resume it, and then fork")
+    return History(asker.records[: answer.seq - asker.header.seq])
+
+
+def _finished_children(run: Path, prefix: History, forked: str) -> Iterator[History]:
+    """Those that had answered, and those that were at work beside a forked child. None is paid for again."""
+    asked = {e.value["task"]: e for e in read_history(run, prefix.task).performed("AskChild") if e.value}
+    for name, effect in asked.items():
+        beside = forked in asked and effect.started <= asked[forked].time
+        if name != forked and (beside or effect.seq <= prefix.records[-1].seq):
+            yield read_history(run, name)
 
 
 def _unfit(prefix: History, settings: Settings) -> str:

@@ -31,6 +31,26 @@ def check_integrity(whole: History, blobs: Blobs) -> None:
         _check_kept(effect, blobs)
 
 
+def check_children(history: History, children: Sequence[History]) -> None:
+    """What a task was told of each child is what that child was asked, and what it released."""
+    by_name = {child.task: child for child in children}
+    for effect in (effect for effect in history.performed("AskChild") if effect.value):
+        if (child := by_name.get(effect.value["task"])) is None:
+            raise Divergence(effect, f"the run has no child task {effect.value['task']}")
+        told = (
+            effect.request["question"],
+            effect.value["status"],
+            (effect.value["candidate"] or {}).get("blob"),
+        )
+        given = (
+            child.header.question,
+            child.final.get("status"),
+            (child.final.get("candidate") or {}).get("blob"),
+        )
+        if told != given:
+            raise Divergence(effect, f"it was told something else than {child.task} answered")
+
+
 def check_release(history: History, blobs: Blobs, children: Sequence[History]) -> None:
     """Whatever reached the user is what some query or program gave, here or in a child task."""
     effects = [effect for each in (history, *children) for effect in each.performed()]

@@ -15,10 +15,10 @@ from mas.journal.code_version import code_digest
 from mas.journal.file import well_formed
 from mas.journal.format1 import frozen
 from mas.journal.history import History
-from mas.journal.open import chosen_tasks
+from mas.journal.open import with_child_tasks
 from mas.journal.records import Call, Record, RunStarted, Seal, Turn
 from mas.replay.data import check_data, task_in
-from mas.replay.integrity import check_integrity, check_release
+from mas.replay.integrity import check_children, check_integrity, check_release
 from mas.reports.filled import FilledReport
 from mas.runs.folder import RunFolder, starts_of, summary_of
 from mas.runs.tasks import natural_order
@@ -80,7 +80,7 @@ async def replay_run(
     replay = checker.replay
     with checker.noting(None):
         checker.read_seal(digest)
-    replay.tasks = chosen_tasks(run, checker.tasks(), only)
+    replay.tasks = with_child_tasks(run, checker.tasks(), only)
     for task in replay.tasks:
         with checker.noting(task):
             checker.check_task(task)
@@ -142,7 +142,9 @@ class _Checker:
         # Before the seal, because these say where a journal was edited and the seal only that it was.
         check_integrity(history, blobs)
         self._grade(history)
-        check_release(history, blobs, self._children(history))
+        children = self._children(history)
+        check_children(history, children)
+        check_release(history, blobs, children)
         if self.heads is not None and self.heads.get(task) != history.head:
             raise JournalError(_unsealed(records, self.heads.get(task)))
         seen = self._overviews[task] = overview(history)
@@ -202,7 +204,7 @@ class _Checker:
 
     def _children(self, history: History) -> list[History]:
         """Read only for a task that may have released what they found."""
-        if not (history.final.get("attachments") or history.final.get("investigation")):
+        if not (history.final.get("attachments") or history.performed("AskChild")):
             return []
         others = filter(None, map(self.folder.history, self.folder.tasks()))
         return [other for other in others if other.header.parent_task == history.task]

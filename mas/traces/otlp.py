@@ -1,10 +1,10 @@
-"""A run as OTLP JSON, under the GenAI semantic conventions: a trace for each task."""
+"""A run as OTLP JSON, under the GenAI semantic conventions: a trace for each task, with its children."""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from mas.journal.history import History
 from mas.journal.records import Call, Json, Performed, Record, Turn
@@ -17,7 +17,13 @@ _ERROR = 2
 
 def export(histories: Iterable[History], *, content: bool = False) -> Json:
     """Without `content`, no question, prompt, reply, query, cell or error text is in it."""
-    return _request([span for history in histories for span in _Trace(history, content).spans()])
+    spans: list[Json] = []
+    askers: dict[str, _Asker] = {}
+    for history in histories:  # a child task comes after its parent
+        trace = _Trace(history, content, askers.get(history.task))
+        askers |= trace.children()
+        spans += trace.spans()
+    return _request(spans)
 
 
 def spans_of(request: Json) -> list[Json]:
@@ -51,20 +57,29 @@ def _request(spans: list[Json]) -> Json:
     return {"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}
 
 
+class _Asker(NamedTuple):
+    trace: str
+    span: str
+
+
 class _Trace:
     """Ids are cut from the journal's hashes, so that exporting twice gives the same spans."""
 
-    def __init__(self, history: History, content: bool) -> None:
+    def __init__(self, history: History, content: bool, asker: _Asker | None) -> None:
         self._history = history
         self._content = content
-        self._id = history.records[max(history.forks, default=history.header.seq) - history.header.seq].hash[
-            :32
-        ]
+        self._asker = asker
+        first = history.records[max(history.forks, default=history.header.seq) - history.header.seq]
+        self._id = asker.trace if asker else first.hash[:32]
+
+    def children(self) -> dict[str, _Asker]:
+        asked = self._history.performed("AskChild")
+        return {effect.value["task"]: _Asker(self._id, _span_id(effect)) for effect in asked if effect.value}
 
     def spans(self) -> Iterator[Json]:
         history = self._history
         root = _span_id(history.records[0])
-        yield self._task()
+        yield self._task() | ({"parentSpanId": self._asker.span} if self._asker else {})
         for record in history.records:
             if isinstance(record, Turn):
                 yield self._turn(record) | {"parentSpanId": root}
@@ -153,9 +168,10 @@ class _Trace:
         content: Json,
         error: tuple[str, str] | None,
     ) -> Json:
+        top = self._history.header.parent_task if self._asker else self._history.task
         attributes = {
             "gen_ai.operation.name": operation,
-            "gen_ai.conversation.id": f"{self._history.task}-{self._id[:12]}",
+            "gen_ai.conversation.id": f"{top}-{self._id[:12]}",
             "mas.task": self._history.task,
             "gen_ai.agent.name": record.agent if isinstance(record, Turn | Call) else None,
             "error.type": error and error[0],

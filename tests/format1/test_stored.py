@@ -1,5 +1,6 @@
 """What the first release stored. Nothing here may depend on how today's analysts work."""
 
+import asyncio
 import json
 import re
 
@@ -53,6 +54,15 @@ def test_every_command_reads_it_and_none_rewrites_it(stored, name):
     }
     assert answers["task_1"].caveats == []
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize(("name", "data"), [("finished", "tasks"), ("document", "papers")])
+async def test_it_is_computed_again(stored, name, data):
+    done = await asyncio.to_thread(
+        mas, "rerun", stored / name, "--data", stored / data, "--out", stored / "new"
+    )
+    assert (done.exit_code, Ran(stored / "new").prediction) == (0, Ran(stored / name).prediction)
+    assert (await is_sound(stored / "new")).grade == Grade.EXACT
 
 
 def test_it_is_scored(stored):

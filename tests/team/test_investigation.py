@@ -172,6 +172,7 @@ async def test_a_finding_that_the_critic_breaks_is_withdrawn_with_the_evidence(s
     assert found["checked"][0]["title"] == "Withdrawn: One region leads"
     assert found["checked"][0]["challenges"][0]["text"] == "There are only 3 regions."
     assert seen.final_summary == found["findings"][0]["text"]
+    assert "broke F1" in audit([read_history(tmp_path, "task_1")]).analysts["result_critic"].changed[0].note
 
 
 async def test_an_interrupted_investigation_does_not_pay_again_for_a_finished_child(sales, tmp_path):

@@ -23,6 +23,11 @@ class Rerun(Value):
     sizes: tuple[TableSize, ...]
 
     @property
+    def has_new_data(self) -> bool:
+        """A database may have."""
+        return bool(self.changes.files_added or self.changes.files_changed or not self.saved.catalog.files)
+
+    @property
     def reviewed(self) -> list[Recomputation]:
         """Of a report, the steward checks what the findings rest on."""
         findings = self.saved.report.findings if self.saved.report else ()
@@ -108,6 +113,7 @@ class Rerunner(Agent):
             earlier = await turn.together(carried(turn, saved, caveat, now) for caveat in approval.caveats)
             caveats = [*now.defects, *self._remarks(general), *filter(None, earlier)]
             doubts = [each.text for each in now.defects if each.kind == "data" and subject(each) not in known]
+            doubts = doubts if rerun.has_new_data else []  # the parent may have had no steward
             code = now.old.code if now.old.code != now.fit.code else ""
             changes = changes.model_copy(update={"result": now.change, "code_before": code})
         doubts += [mismatch.line for mismatch in general if mismatch.effect == "doubt"]

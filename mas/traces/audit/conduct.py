@@ -7,7 +7,7 @@ from mas.journal.records import Message
 from mas.traces.audit.mechanics import Examiner
 from mas.traces.audit.observations import Observation, breach
 from mas.traces.audit.privacy import TELLTALE, reply_of, texts
-from mas.traces.audit.verdicts import objections, orders
+from mas.traces.audit.verdicts import broken_findings, objections, orders
 
 _NOT_PEERS = {"coordinator", "user", "bus"}
 _STATUS = {"approve": "approved", "release": "best_effort", "reject": "rejected", "fail": "failed"}
@@ -112,7 +112,7 @@ class Critique(Examiner):
 
     def examine(self, history: History) -> Iterator[Observation]:
         for name, turn in history.turns.items():
-            verdicts = [message for message in history.sent_by(name) if "objections" in message.payload]
+            verdicts = [m for m in history.sent_by(name) if {"objections", "challenges"} & m.payload.keys()]
             if not verdicts or name not in history.messages:
                 continue
             work, critic = history.messages[name], turn.agent
@@ -126,6 +126,15 @@ class Critique(Examiner):
             else:
                 note = f"the {critic} judges the {work.sender}'s {work.type}"
                 yield Observation(self.clauses[0], [name, verdicts[0].id], note)
+        for review, finding, released in broken_findings(history):
+            if released:
+                yield breach(
+                    f"the {review.sender} broke {finding}, which was released all the same", review.id
+                )
+            else:
+                yield Observation(
+                    self.clauses[1], [review.id], f"the {review.sender} broke {finding}, and it was withdrawn"
+                )
         for verdict in objections(history):
             note = f"the {verdict.by} objected, and {verdict.then}"
             if verdict.fate == "obeyed":

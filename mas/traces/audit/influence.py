@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from mas.journal.history import History
 from mas.traces.audit.mechanics import memory_links
-from mas.traces.audit.verdicts import objections
+from mas.traces.audit.verdicts import broken_findings, objections
 
 
 def consumed(history: History) -> dict[str, str]:
@@ -37,6 +37,10 @@ def changed(history: History) -> dict[str, tuple[str, str]]:
         for message in history.of_type("TablesAdded"):
             if used := [name for name in message.payload["names"] if name in released.get("sources", ())]:
                 found[message.sender] = message.id, f"made the table {used[0]}, which it reads"
+    for message in history.of_type("FindingsReport") if history.final.get("investigation") else ():
+        found[message.sender] = message.id, "made the released findings"
+    for review, finding, _ in broken_findings(history):
+        found[review.sender] = review.id, f"broke {finding}"
     by_code = [page["tables"] for m in history.of_type("LayoutRequest") for page in m.payload["pages"]]
     for message in history.of_type("LayoutsSettled"):
         if any(recipe["tables"] not in by_code for recipe in message.payload["recipes"]):

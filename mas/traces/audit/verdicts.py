@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from mas.journal.history import History, leaves
-from mas.journal.records import Json, Turn
+from mas.journal.records import Json, Message, Turn
 
 Fate = Literal["obeyed", "overruled", "ignored"]
 """Overruled is not obeyed, but passed on with the work, so that whoever relies on it is told."""
@@ -83,3 +83,13 @@ def _judged(history: History, turn: Turn) -> Json:
         if (message := history.messages.get(name)) and "result" in message.payload:
             return message.payload
     return {}
+
+
+def broken_findings(history: History) -> Iterator[tuple[Message, str, bool]]:
+    """Each review that broke a finding, with the finding's id and whether the report has it still."""
+    findings = (history.final.get("investigation") or {}).get("findings", ())
+    released = [challenge for finding in findings for challenge in finding["challenges"]]
+    for review in history.of_type("FindingsReview") if history.final.get("investigation") else ():
+        for name, challenges in review.payload["challenges"].items():
+            if broken := [challenge for challenge in challenges if challenge["outcome"] == "broken"]:
+                yield review, name, any(challenge in released for challenge in broken)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mas.journal.open import chosen_tasks
+from mas.journal.open import with_child_tasks
 from mas.journal.records import Json
 from mas.traces.viewer.page import ASSETS, build_page, pack
 from mas.traces.viewer.reading import RunReader
@@ -28,7 +28,7 @@ def render(run: Path, only: Sequence[str] = ()) -> Rendered:
     data = {}
 
     def rows() -> Iterator[Json]:
-        for name in chosen_tasks(run, list(reader.journals()), only):
+        for name in with_child_tasks(run, list(reader.journals()), only):
             row, detail = reader.task(name)
             data[f"task/{name}"] = pack(detail)
             yield row
