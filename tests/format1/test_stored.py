@@ -57,12 +57,10 @@ def test_every_command_reads_it_and_none_rewrites_it(stored, name):
 
 
 @pytest.mark.parametrize(("name", "data"), [("finished", "tasks"), ("document", "papers")])
-async def test_it_is_computed_again(stored, name, data):
-    done = await asyncio.to_thread(
-        mas, "rerun", stored / name, "--data", stored / data, "--out", stored / "new"
-    )
+def test_it_is_computed_again(stored, name, data):
+    done = mas("rerun", stored / name, "--data", stored / data, "--out", stored / "new")
     assert (done.exit_code, Ran(stored / "new").prediction) == (0, Ran(stored / name).prediction)
-    assert (await is_sound(stored / "new")).grade == Grade.EXACT
+    assert asyncio.run(is_sound(stored / "new")).grade == Grade.EXACT
 
 
 def test_it_is_scored(stored):
