@@ -54,6 +54,8 @@ def command(
         lines = [f"Removed {gone.correction.cited} from {gone.file}"]
     else:
         lines = list(listing(found := teaching.known()))
+        for notice in teaching.strays():
+            click.echo(plain(notice), err=True)
     if as_json:
         click.echo(json.dumps([asdict(rule_of(taught)) for taught in found], default=str, indent=2))
     else:

@@ -258,9 +258,10 @@ async def open_conversation(
     ) as team:
         team.journal.append(ConversationOpened(subject=about))
         conversation = Conversation(team, context, origin, offers)
-        for taught in await asyncio.to_thread(conversation.teaching.known):
-            if warning := taught.saved.correction.warning:
-                team.watcher.notice(warning)
+        known = await asyncio.to_thread(conversation.teaching.known)
+        warnings = [taught.saved.correction.warning for taught in known] or conversation.teaching.strays()
+        for warning in filter(None, warnings):
+            team.watcher.notice(warning)
         yield conversation
 
 

@@ -87,6 +87,15 @@ class Teaching:
         with self._data() as data:
             return _reviewed(saved, data.catalog())
 
+    def strays(self) -> list[str]:
+        """Notices of entries that may have been meant for these files."""
+        files = rules_file.files_for(self._scope, self.settings.rules) if self._scope.paths else []
+        return [
+            f"{file} has entries for {', '.join(names[:3])}, which does not exist. If it moved, change `data`."
+            for file in files
+            if (names := rules_file.missing_data(file))
+        ]
+
     def remember(self, text: str) -> Taught:
         text = _checked(text, "rule")
         with self._data() as data:

@@ -217,3 +217,17 @@ def test_a_list_of_paths_takes_follow_ups_and_a_rule_that_is_said():
         saved = mas.ask(["shop/orders.csv"], f"Remember: {RULE}", **options)
         answer = mas.ask(["shop/orders.csv"], QUESTION, **options)
     assert (saved.frame, saved.summary[:10], answer.frame.revenue[0]) == (None, "Saved rule", 460)
+
+
+def test_a_new_rule_is_not_answered_from_a_saved_answer_and_a_moved_folder_is_noticed():
+    with serving(Scripted(TEAM, executor=obedient)) as url:
+
+        def revenue():
+            said = cli("ask", "shop", QUESTION, "--json", "--base-url", url, "--effort", "low")
+            return json.loads(said.stdout)["rows"], said.stderr
+
+        assert revenue()[0] == [["540"]]
+        mas.remember("shop", RULE)
+        assert revenue()[0] == [["460"]]
+    Path("shop").rename("store")
+    assert "entries for shop, which does not exist" in cli("remember", "store").stderr

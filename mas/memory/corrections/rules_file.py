@@ -16,7 +16,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError,
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.files import RULES_FILE, cache_dir, write_atomically
-from mas.memory.corrections.scope import Scope
+from mas.memory.corrections.scope import Scope, absolute
 from mas.messages.base import Value, digest
 from mas.messages.corrections import Correction
 
@@ -112,6 +112,14 @@ def read(file: Path, scope: Scope) -> list[Saved]:
         for entry in entries
         if (fit := _fit(entry, scope, file))
     ]
+
+
+def missing_data(file: Path) -> list[str]:
+    """The paths that entries name and that do not exist, as after a typing error or a move."""
+    content = _parsed(_text(file), file)
+    names = dict.fromkeys(name for entry in (*content.rule, *content.example) for name in entry.data)
+    plain = (name for name in names if not re.search(r"://|\{date\}|\*", name))
+    return [name for name in plain if not os.path.lexists(absolute(name, file.parent))]
 
 
 def add(file: Path, scope: Scope, correction: Correction) -> Saved:

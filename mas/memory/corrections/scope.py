@@ -53,7 +53,7 @@ class Scope:
             return "whole" if same_frames(self.frames, frames) else None
         if self.url:
             return "whole" if any(_matches(name, self.url) for name in names) else None
-        patterns = [_absolute(name, base) for name in names if "://" not in name]
+        patterns = [absolute(name, base) for name in names if "://" not in name]
         if any(_matches(pattern, path.as_posix()) for pattern in patterns for path in self.paths):
             return "whole"
         above = [parent.as_posix() for path in self.paths for parent in path.parents]
@@ -74,7 +74,7 @@ def _relative(path: Path, base: Path) -> str:
     return PurePath(os.path.relpath(path, base)).as_posix()
 
 
-def _absolute(name: str, base: Path) -> str:
+def absolute(name: str, base: Path) -> str:
     return Path(os.path.realpath(base / os.path.expanduser(name))).as_posix()  # noqa: PTH111 - it never raises
 
 
