@@ -91,7 +91,7 @@ class Teaching:
         """Notices of entries that may have been meant for these files."""
         files = rules_file.files_for(self._scope, self.settings.rules) if self._scope.paths else []
         return [
-            f"{file} has entries for {', '.join(names[:3])}, which does not exist. If it moved, change `data`."
+            f"{file} has entries for {', '.join(names[:3])}, which does not exist. Change their `data`."
             for file in files
             if (names := rules_file.missing_data(file))
         ]
