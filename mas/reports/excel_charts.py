@@ -33,6 +33,8 @@ def add_chart(book: Any, sheet: Any, row: int, plot: Plot) -> int:
         }
         chart.add_series(cells | _look(plot, colour))
     plain = {"bold": False, "color": vega.FAINT}
+    across: dict[str, Any]
+    amounts: dict[str, Any]
     across, amounts = ({"name": [_DATA, top, n], "name_font": plain} if titles[n] else {} for n in (1, 2))
     across |= {"label_position": "low", "reverse": lying, "line": {"color": vega.MUTED}}
     across |= {"crossing": "max"} if lying else {}

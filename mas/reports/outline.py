@@ -127,7 +127,7 @@ class Outline:
         return Passage(pieces, evidence, label, warns, statement.unsupported)
 
     def _caveat(self, caveat: Caveat, task: str) -> Passage:
-        alternative = caveat.result and self._evidence(caveat.result, task)
+        alternative = self._evidence(caveat.result, task) if caveat.result else None
         return Passage([caveat.text], alternative, _CAVEATS[caveat.kind], warns=True)
 
     def _section(self, number: int, finding: ReportFinding) -> Section:

@@ -223,7 +223,7 @@ def _bars(plot: Plot, width: int) -> Spec:
     stacked, room = plot.chart.form == "stacked_bar", width * 0.36 / _CHARACTER
     lanes = 1 if stacked else len(plot.series)
     step = max(36 if max(map(len, plot.labels)) > room else 30, lanes * 15 + 10)
-    names = {"title": None, "labelExpr": "labels[datum.value]", "labelColor": INK, "labelLimit": 0}
+    names: Spec = {"title": None, "labelExpr": "labels[datum.value]", "labelColor": INK, "labelLimit": 0}
     names |= {"ticks": False, "domain": False, "labelPadding": 10, "labelLineHeight": 14}
     names["labelOffset"] = {"expr": "-7 * (length(labels[datum.value]) - 1)"}
     axis: Spec = {"tickCount": width // 130} if stacked else {"grid": False, "labels": False}
@@ -311,7 +311,9 @@ def _lines(plot: Plot, width: int) -> Spec:
             "mark": {"type": "text", "baseline": "bottom", "fontWeight": "bold"},
             "encoding": {"y": {"value": -8}, "text": {"field": "label"}},
         }
-        extras = [rule, {"mark": ring}, label] if len(plot.chart.highlight) == 1 else [{"mark": ring}]
+        extras: list[Spec] = (
+            [rule, {"mark": ring}, label] if len(plot.chart.highlight) == 1 else [{"mark": ring}]
+        )
         layers += [marked | extra for extra in extras]
     encoding = {"x": _across(plot, width), "y": _amounts(plot, width * 0.4, zero=zero)}
     return _named(plot, 20) | {"encoding": encoding, "layer": layers}

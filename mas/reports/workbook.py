@@ -81,13 +81,13 @@ class _Sheet:
                 write(self.row + 1 + n, column, value, shapes[(n, column) in evidence.cited])
         columns = range(len(evidence.headings))
         texts = [[evidence.cell(n, column) for column in columns] for n in range(len(evidence.rows))]
-        for row in (evidence.headings, *texts):
-            wrapped = (textwrap.wrap(text, _COLUMN_WIDTH * (1 if n else 2)) for n, text in enumerate(row))
+        for line in (evidence.headings, *texts):
+            wrapped = (textwrap.wrap(text, _COLUMN_WIDTH * (1 if n else 2)) for n, text in enumerate(line))
             self.sheet.set_row(self.row, 15 * min(8, max(1, *map(len, wrapped))))
             self.row += 1
         self.row += 1
-        for line in evidence.result.code.splitlines():
-            self.say(line, "code")
+        for code in evidence.result.code.splitlines():
+            self.say(code, "code")
 
     def remarks(self, remarks: Sequence[Passage], own: Evidence | None) -> None:
         for remark in remarks:
