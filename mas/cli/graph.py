@@ -104,6 +104,8 @@ def infer(files: tuple[Path, ...], out: Path, base: Path | None, agent: bool, **
             graph = _traverse(graph, list(reader.read(files)), out, _settings(flags))
         else:
             inference.infer(reader.read(files), graph).save(out)
+    if varying := graph.varying_names():
+        _notice(f"Names that vary by run: {', '.join(varying)}")
     after = (len(graph.states), len(graph.transitions), graph.traces)
     states, transitions, traces = (
         counted(now, noun) + (f" ({now - was} new)" if base else "")

@@ -11,6 +11,7 @@ from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
 from mas.files import write_atomically
 from mas.graph.names import START
+from mas.graph.patterns import with_variables
 from mas.graph.shapes import Shape, shapes
 
 FORMAT = 2
@@ -125,6 +126,9 @@ class Graph:
 
     def tally(self, mark: Mark) -> Tally:
         return self.evidence.get(mark) or self.evidence.setdefault(mark, Tally(*mark))
+
+    def varying_names(self) -> list[str]:
+        return with_variables(pattern for patterns in self.names.values() for pattern in patterns)
 
     def depths(self, family: Family) -> dict[str, int]:
         return {tally.key[0]: tally.depth for tally in self.evidence.values() if tally.of == family}

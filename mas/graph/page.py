@@ -77,7 +77,7 @@ def render(title: str, graph: Graph, traces: Iterable[Trace]) -> bytes:
         "memory": graph.memory,
         "traces": listed,
         "agentUnit": graph.agent_unit,
-        "names": graph.names,
+        "names": graph.varying_names(),
     }
     data["graph"] = pack(about | {"levels": levels, "marks": [_mark(graph, mark, found) for mark in numbers]})
     return build_page(f"{title} · mas graph", _ASSETS, data)

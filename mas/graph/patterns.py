@@ -45,6 +45,10 @@ def literal(name: str) -> str:
     return name.replace("{", "{{").replace("}", "}}")
 
 
+def with_variables(patterns: Iterable[str]) -> list[str]:
+    return sorted({pattern for pattern in patterns if _VARIABLES.keys() & _PIECES.findall(pattern)})
+
+
 def best_match(patterns: Iterable[str], name: str) -> str | None:
     """The pattern that fits and spells out the most."""
     fitting = [p for p in patterns if _regex(p).fullmatch(name)] if len(name) <= _LONGEST else []

@@ -15,7 +15,7 @@ from mas.graph.model import Graph
 from mas.graph.patterns import best_match, literal
 from mas.graph.steps import Source, Step, Trace, chain
 from tests.graph import corpus
-from tests.graph.samples import VARYING, read, span, team_log, varying, write
+from tests.graph.samples import VARYING, mas, read, span, team_log, varying, write
 
 PLACES = {
     "root": ("support_bot_{}", "helper", "think", "dig"),
@@ -173,6 +173,13 @@ def test_a_chat_may_be_opened_by_any_user_but_joined_by_no_stranger():
     logs = [team_log(user, "bot", user, "bot") for user in varying("user", 9)]
     traces = read(write(Path("chats.json"), [*logs, team_log("zed", "bot", "spy", "bot")]))
     assert fits(infer(traces[:8]), traces[8:]) == [True, False]
+
+
+def test_the_command_says_which_names_it_took_to_vary():
+    traces_of(spans(f"bot_r{n}") for n in range(3))
+    assert (
+        mas("graph", "infer", "runs.json", "--out", "g.json").stderr == "Names that vary by run: bot_r{n}\n"
+    )
 
 
 def test_the_patterns_are_saved_and_an_extension_keeps_what_the_graph_knew():

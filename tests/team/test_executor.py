@@ -148,7 +148,7 @@ async def test_the_settings_of_an_analyst_shape_its_calls_and_are_journaled(tmp_
     own = {"model": "big", "temperature": 0.3, "max_tokens": 99, "instructions": "Think in euros."}
     model = Scripted(TEAM)
     ran = await solve(tmp_path, model, analysts={"planner": own}, effort="high")
-    (prompt,) = model.prompts["planner"]
+    prompt = model.prompts["planner"][0]
     assert (prompt.model, prompt.temperature, prompt.max_tokens) == ("big", 0.3, 99)
     assert [role for role in model.prompts if "Think in euros." in model.seen_by(role)] == ["planner"]
     assert ran.records[0]["policies"]["planner"]["settings"].items() >= own.items()

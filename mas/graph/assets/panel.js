@@ -50,7 +50,7 @@ class Panel {
       section("Traces that depart", departing.length > 0 && h("div.rows", departing.map((trace) =>
         h("button.row", { onclick: () => this.app.overlay(trace.index), title: trace.file }, h("span", trace.id), h("span.muted", plural(trace.unexplained, "step")))))),
       section("Memory", Object.entries(graph.memory).map(([key, value]) => h("p", h("b", key), " ", value))),
-      section("Names that vary by run", Object.values(graph.names).flat().filter((name) => /\{(n|name|text)\}/.test(name)).map(template)),
+      section("Names that vary by run", graph.names.map(template)),
       section("Most tokens", list(ranked("tokens"), (tally) => compact(tally.tokens))),
       section("Most failures", list(ranked("failures"), (tally) => `${tally.failures} of ${tally.count}`)),
     ];
