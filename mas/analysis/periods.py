@@ -2,11 +2,13 @@
 
 import calendar
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
-from mas.analysis.source import Dimension, identifier, text
-from mas.analysis.variables import Axis
+from mas.analysis.scope import Scope
+from mas.analysis.source import Dimension, Source, double, identifier, text
+from mas.analysis.variables import Axis, Measure
 
 Grain = Literal["day", "week", "month", "quarter", "year"]
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -90,6 +92,28 @@ def timeline(axis: Axis) -> Timeline:
     day = f"CAST(CAST(date_trunc('{grain}', {column}) AS DATE) AS VARCHAR)"
     label = f"substr({day}, 1, {7 if grain == 'month' else 4})" if grain in _MONTHS else day
     return Timeline(grain, Dimension("period", label, 0), between(axis, start, end))
+
+
+def labels_of_periods(source: Source, axis: Axis, dimensions: Sequence[Dimension]) -> set[Dimension]:
+    """Those that only say when a row happened, such as the name of each month's file."""
+    if not axis.first:
+        return set()
+    seconds = f"extract(epoch FROM CAST({identifier(axis.column)} AS TIMESTAMP))"
+    days = Measure("day", f"({double(seconds)} / 86400)", "level", frozenset({axis.column}))
+    found = set()
+    for (dimension,), totals in Scope(source).totals([(each,) for each in dimensions], [days]).items():
+        counts, sums, squares = totals.counts[0], totals.sums[0], totals.squares[0]
+        dated = counts > 0
+        if dated.sum() > 1:
+            spread = squares.sum() - sums.sum() ** 2 / counts.sum()
+            within = squares.sum() - (sums[dated] ** 2 / counts[dated]).sum()
+            # Stretches of time that do not overlap leave the sum of the cubes of their shares.
+            if (
+                within < (((counts / counts.sum()) ** 3).sum() + 0.05) * spread
+                and counts.max() < 0.8 * counts.sum()
+            ):
+                found.add(dimension)
+    return found
 
 
 class Pair(NamedTuple):

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from mas.analysis import changes, confounders, extremes, groups, series
 from mas.analysis.goal import Goal
-from mas.analysis.periods import pair_for, timeline
+from mas.analysis.periods import labels_of_periods, pair_for, timeline
 from mas.analysis.scope import Scope, Segment, Test
 from mas.analysis.series import Quantity
 from mas.analysis.source import Dimension, Source
@@ -32,7 +32,11 @@ class Survey:
         unfit = {*self._texts, axis and axis.column}
         dimensions = [dimension for dimension in source.dimensions() if dimension.name not in unfit]
         dimensions.sort(key=lambda d: (not goal.names(d.name), d.distinct > _FEW_VALUES))
-        self._dimensions = dimensions[:MOST_DIMENSIONS]
+        self._timed = labels_of_periods(source, axis, dimensions[:MOST_DIMENSIONS]) if axis else set()
+        # One with two values may mark a change that was made, such as a new plan.
+        self._dimensions = [
+            d for d in dimensions[:MOST_DIMENSIONS] if d not in self._timed or d.distinct == 2
+        ]
         self.left_out = [measure.name for measure in measures[MOST_MEASURES:]]
         self.left_out += [dimension.name for dimension in dimensions[MOST_DIMENSIONS:]]
         self._alike: set[frozenset[Dimension]] = set()
@@ -82,7 +86,7 @@ class Survey:
                         None, [groups.correlation(scope, cause, cut, measure, number, totals[cut,])]
                     )
         if self._axis:
-            few = [dimension for dimension in dimensions if dimension.distinct <= _FEW_VALUES]
+            few = [d for d in dimensions if d.distinct <= _FEW_VALUES and d not in self._timed]
             yield from series.over_time(scope, timeline(self._axis), [] if within else few, measures)
         if within:
             for column in self._texts:

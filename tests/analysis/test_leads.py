@@ -104,6 +104,13 @@ def test_a_last_month_that_is_cut_short_is_no_fall(told):
     assert told(tickets(4000, days=372))[0] == []
 
 
+@pytest.mark.parametrize("grain", ["M", "Q", "Y"])
+def test_a_column_that_only_names_the_period_gives_no_finding(told, grain):
+    frame = tickets()
+    frame["file"] = [f"tickets of {period}.csv" for period in frame.opened.dt.to_period(grain)]
+    assert told(frame)[0] == []
+
+
 def test_names_and_values_stay_text(told):
     frame = tickets().rename(columns={"desk": 'a "{b}": @1', "fee": "rows"})
     frame['a "{b}": @1'] = frame['a "{b}": @1'].replace({"beta": "it's {rows}"})
