@@ -26,7 +26,7 @@ def check(scope: Scope, contrast: Contrast, rivals: Sequence[Dimension]) -> Lead
     if not left:
         return None
     rival = min(left, key=left.__getitem__)
-    measure, name, inside = contrast.measure._replace(unit=None), spoken(rival.name), equals(dimension, value)
+    measure, name, inside = contrast.measure, spoken(rival.name), equals(dimension, value)
     present = [f"{each.sql} IS NOT NULL" for each in (dimension, rival, measure)]
     sql = f"""WITH strata AS (
   SELECT {rival.sql} AS label,

@@ -15,6 +15,10 @@ from mas.messages.data import Row
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]+?)(?:@([0-9]{1,9}))?(?::(abs%?|%))?\}")
 _NUMERAL = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_IDENTIFIER = re.compile(r"(?i:(?:^|[ _])(?:id|code|zip|year))$|[a-z]I[Dd]$")
+_AMOUNT = re.compile(
+    r"(?i)(?:^|[ _(])(?:n|rows|count|total|sum|change|number of)(?:$|[ _(])|^[a-z]{3,}[^\W\d_siu]s$"
+)
 _SMALL = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _SPELLED = re.compile(
     rf"(?i)\b({'|'.join(_SMALL)}|(?:twen|thir|for|four|fif|six|seven|eigh|nine)(?:teen|ty)"
@@ -56,7 +60,7 @@ def resolve(
             raise BadReference(f"{token[0]} names no row; there are {len(rows)}")
         column = columns.index(token[1])
         cell, style, before = rows[row][column], token[3] or "", prose[start:end_of_words][-1:]
-        text = shown(cell, types[column], style, places=places)
+        text = shown(cell, _kind(token[1], types[column]), style, places=places)
         if (
             before
             and unicodedata.category(before) == "Sc"
@@ -129,6 +133,13 @@ def money(sign: str, amount: Decimal, places: int) -> str:
         _rounded(size, 4) if 0 < size < 1 and size != round(size, 2) else f"{size:,.{2 if cents else 0}f}"
     )
     return f"{'-' if amount < 0 else ''}{sign}{digits}"
+
+
+def _kind(column: str, kind: str) -> str:
+    """A column's name may say whether its whole numbers are labels or amounts."""
+    if "INT" not in kind or not is_numeric(kind):
+        return kind
+    return "VARCHAR" if _IDENTIFIER.search(column) else "DECIMAL" if _AMOUNT.search(column) else kind
 
 
 def _plain(numeral: str) -> Decimal:

@@ -32,3 +32,17 @@ def test_a_reference_to_no_cell_is_refused(prose):
 )
 def test_a_figure_after_a_currency_sign_is_written_as_money(cell, text):
     assert filled("It is ${x}.", ["x"], ["DOUBLE"], [(cell,)]) == f"It is {text}."
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "text"),
+    [
+        ("rows", "2024", "2,024"),
+        ("orders", "1168", "1,168"),
+        ("order_id", "10001", "10001"),
+        ("opened", "2024", "2024"),
+        ("paid", "10001", "10,001"),
+    ],
+)
+def test_a_count_has_separators_and_an_identifier_has_none(column, cell, text):
+    assert filled(f"{{{column}}}", [column], ["BIGINT"], [(cell,)]) == text
