@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from mas.api import answer_of
+from mas.api.results import answer_of
 from mas.cli.answers import caveat_lines, code_lines, result_lines, status_line, wrapped
 from mas.cli.remember import listing
 from mas.cli.report_text import report_lines

@@ -38,7 +38,7 @@ def command(
     """Save TEXT as a rule for the data in PATH, or without it, list what is known."""
     from dataclasses import asdict
 
-    from mas.api import rule_of
+    from mas.api.results import rule_of
     from mas.config.settings import load_settings
     from mas.runs.tasks import locate
     from mas.runs.teaching import Taught, Teaching

@@ -54,7 +54,7 @@ def command(
     import json
     from contextlib import closing
 
-    from mas.api import answer_of
+    from mas.api.results import answer_of
     from mas.cli.changes import rerun_lines
     from mas.cli.chat import answer_json
     from mas.cli.logs import configure_logs

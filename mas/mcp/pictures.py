@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from mas.api import answer_of
+from mas.api.results import answer_of
 from mas.errors import DataError
 from mas.reports import vega
 from mas.reports.filled import FilledReport
