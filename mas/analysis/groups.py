@@ -45,6 +45,7 @@ def association(scope: Scope, pair: tuple[Dimension, Dimension], totals: Totals)
     return best._replace(
         about=tuple(sorted(names)),
         subject=f"{best.about[0]} {best.subject}",
+        topic=f"{scope.prefix}the mix of {names[0]} by {names[1]}",
         absent=escaped(f"{scope.prefix}the mix of {names[0]} shows no clear difference by {names[1]}."),
         chance=min(1, best.chance * len(tests)),
     )

@@ -50,6 +50,8 @@ class Test(NamedTuple):
     contrast: Contrast | None = None
     axes: tuple[str, str] | None = None
     """Titles for x and y, where the columns' names would not do."""
+    topic: str = ""
+    """The title if nothing stands out, where `title` names the value that came nearest."""
 
 
 class Totals(NamedTuple):

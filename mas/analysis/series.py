@@ -188,6 +188,7 @@ def _test(
         about=(measure.name if measure else "rows", "time", *([name] if segment else [])),
         subject=f"{quantity.name}{whose} {'up' if rose else 'down'}",
         title=f"{scope.prefix}{quantity.name}{whose} by {line.unit}",
+        topic=f"{scope.prefix}{quantity.name} by {name} and {line.unit}" if segment else "",
         claim=f"{scope.prefix}the {quantity.name}{whose} {verb}",
         found=escaped(f"{scope.prefix}the {quantity.name}{whose} ") + f"{verb}{course}.{beside}",
         absent=escaped(f"{scope.prefix}{steady} over time, as far as can be told from chance."),

@@ -15,7 +15,7 @@ _ROWS = re.compile(r"\{\{|\{[^{}]+(?=\})|((?:number of|share of|more|most|\}|\} 
 
 
 def lead_of(test: Test, table: Table, within: Segment | None = None, *, absent: bool = False) -> Lead:
-    title, text = (test.title, test.absent) if absent else (test.claim, test.found)
+    title, text = (test.topic or test.title, test.absent) if absent else (test.claim, test.found)
     return Lead(
         key=digest([table.name, within and (within[0].name, within[1]), test.kind, test.about, test.subject]),
         kind=test.kind,
