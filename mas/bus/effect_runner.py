@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from mas.analysis.row_changes import row_changes
+from mas.bus.shared_calls import SharedCalls
 from mas.data.service import redaction
 from mas.data.service.access import Access, settled_layouts
 from mas.data.service.worker import DataJob
@@ -54,6 +55,7 @@ class EffectRunner:
         model: Model,
         budget: Budget,
         notes: Notes,
+        shared: SharedCalls,
         blobs: Blobs,
         runtime: Runtime,
         ask_child: Callable[[str], Awaitable[ChildAnswer]],
@@ -63,6 +65,7 @@ class EffectRunner:
         self._model = model
         self._budget = budget
         self._notes = notes
+        self._shared = shared
         self._blobs = blobs
         self._runtime = runtime
 
@@ -113,14 +116,20 @@ class EffectRunner:
 
     async def _ask(self, role: Role, effect: e.AskModel) -> Json:
         account = Account()
-        try:
+
+        async def call() -> Completion:
+            nonlocal account
             with self._budget.call(role, effect.prompt.size) as account:
                 said = await self._model.complete(
                     self._with_images(effect.prompt), seconds=self._budget.seconds(role)
                 )
                 if not account.spent.tokens:  # a model other than the gateway keeps no account
                     account.pay(said)
-            return e.succeeded(effect, said)
+            return said
+
+        try:
+            key = effect.prompt.share
+            return e.succeeded(effect, await (self._shared.complete(key, call) if key else call()))
         except asyncio.CancelledError:
             if account.spent.tokens:
                 raise CallCancelled(account.spent.model_dump(mode="json")) from None

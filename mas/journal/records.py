@@ -194,6 +194,8 @@ class Performed(Call):
         if self.tool != "AskModel":
             return None
         spend = self.spend
+        if self.value and self.value.get("shared"):
+            return None
         if self.failure and self.failure["kind"] in ("budget", "overflow") and not spend.tokens:
             return None
         return spend.prompt_tokens, spend.completion_tokens

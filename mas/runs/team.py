@@ -13,6 +13,7 @@ from mas.agents.base import Policy
 from mas.bus.addressing import rules_for
 from mas.bus.delivery import Delivery
 from mas.bus.effect_runner import EffectRunner, Model
+from mas.bus.shared_calls import SharedCalls
 from mas.config.settings import AnalystSettings, ModelSettings, Price, Settings
 from mas.data.service.access import Access
 from mas.errors import JournalError
@@ -131,6 +132,7 @@ class Team:
     meter: RunMeter = field(default_factory=RunMeter)
     overviews: dict[str, Overview] = field(default_factory=dict)
     """Of every task that has been started, also in an earlier part of the run."""
+    _shared: SharedCalls = field(default_factory=SharedCalls)
 
     @cached_property
     def rules(self) -> Rules:
@@ -226,7 +228,7 @@ class Team:
                 await self.answer(child, history.terms.effort, budget.seconds_for_child(), budget)
             )
 
-        tools = (self.notes, self.folder.blobs, self.runtime, ask_child)
+        tools = (self.notes, self._shared, self.folder.blobs, self.runtime, ask_child)
         runner = EffectRunner(access, self.model, budget, *tools)
         runner.restore(history)
         return runner

@@ -68,6 +68,8 @@ class Prompt(Value):
     seed: int | None = None
     effort: Effort | None = _optional(None)
     """How hard a model that reasons should think."""
+    share: str = _optional("")
+    """Calls with the same key that are under way at once, in any task of the run, get one reply."""
     max_tokens: int
 
     @property
@@ -122,6 +124,8 @@ class Completion(Spend):
     """Fields that the server wants back with these calls, such as DeepSeek's reasoning."""
     cut_off: bool = False
     """The reply is unfinished, so neither its text nor its calls may be acted on."""
+    shared: bool = _optional(False)
+    """Another task asked the same at the same time, and paid."""
 
 
 class ModelTraits(Value):

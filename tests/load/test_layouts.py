@@ -334,3 +334,4 @@ def test_a_first_row_of_the_same_form_as_the_others_is_data(text):
 def test_tables_side_by_side_keep_their_own_titles(tmp_path):
     (tmp_path / "t.csv").write_text("North,,,South,\nk,n,,k,n\na,1,,a,5\nb,2,,b,7\n")
     assert [stored.table.notes for stored in load(tmp_path).tables] == [("North",), ("South",)]
+    assert "beside the one before, in columns D-" in " ".join(load(tmp_path).notices)

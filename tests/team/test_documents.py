@@ -1,10 +1,12 @@
 import asyncio
 import re
+from collections import Counter, defaultdict
 
 import pytest
 
+from mas.bus.shared_calls import SharedCalls
 from mas.llm.errors import Outage
-from mas.tools.model import estimate_tokens
+from mas.tools.model import Completion, estimate_tokens
 from tests.documents.making import make_pdf
 from tests.scripted import (
     AGREE,
@@ -148,6 +150,47 @@ async def test_a_second_question_on_a_document_pays_nothing_for_it(tmp_path):
         tmp_path / "c", Scripted(TEAM, document=reads, executor=ALL), changed, memory=tmp_path / "m"
     )
     assert ran.prediction[2] == "V-2,1500,Voss"
+
+
+async def test_tasks_that_read_a_document_together_pay_for_it_once(tmp_path, monkeypatch):
+    waiting, both = Counter(), defaultdict(asyncio.Event)
+    complete = SharedCalls.complete
+
+    async def when_both_ask(self, key, call):
+        waiting[key] += 1
+        if waiting[key] == 2:
+            both[key].set()
+
+        async def held():
+            await both[key].wait()
+            return await call()
+
+        return await complete(self, key, held)
+
+    monkeypatch.setattr(SharedCalls, "complete", when_both_ask)
+    for name, question in (("task_1", "Which vans are there?"), ("task_2", "List the vans.")):
+        write_task(tmp_path / "tasks" / name, question, {"fleet.md": MEMO})
+    model = Scripted(TEAM, document=reads, executor=ALL)
+    await run(tmp_path / "tasks", tmp_path / "run", model, effort="low")
+    tasks = [Ran(tmp_path / "run", name) for name in ("task_1", "task_2")]
+    assert [task.prediction for task in tasks] == [TRUE, TRUE]
+    assert len(model.prompts["document"]) == len(waiting)
+    assert sum(task.trace["usage"]["model_calls"] for task in tasks) == len(waiting) + 2
+
+
+async def test_a_shared_call_that_fails_is_made_again_by_the_next_task():
+    shared = SharedCalls()
+
+    async def fails():
+        await asyncio.sleep(0)
+        raise Outage("down")
+
+    async def answers():
+        return Completion(text="yes", prompt_tokens=5)
+
+    calls = (shared.complete("key", call) for call in (fails, answers))
+    first, second = await asyncio.gather(*calls, return_exceptions=True)
+    assert (type(first), second.text, second.tokens) == (Outage, "yes", 5)
 
 
 async def test_only_the_documents_that_matter_are_read_and_the_catalogue_is_not_shown(tmp_path):

@@ -11,6 +11,7 @@ from mas.agents.document.extraction import Extraction, extract, typed
 from mas.agents.document.passages import paragraphs
 from mas.agents.document.quote_cells import Harvester
 from mas.agents.document.table_design import Layout, design, snake
+from mas.agents.prompting.sections import one_line
 from mas.messages.base import digest
 from mas.messages.documents import DocumentText
 from mas.tools.effects import Recall, Remember, ToolFailure
@@ -59,7 +60,8 @@ async def study(
         re.sub(r"(?m)^\|.*", lambda row: " " * len(row[0]), document.text) if grids else document.text
     )
     if layouts is None and prose and (in_full or sum(estimate_tokens(p.text) for p in prose) >= _TOO_SHORT):
-        layouts = await design(turn, policy, source, prose, hints, question)
+        printed = [one_line(f"{len(grid.rows)} rows of {', '.join(grid.columns)}") for grid in grids]
+        layouts = await design(turn, policy, source, prose, hints, question, printed)
         if layouts is None:
             raise ToolFailure("model", "the model could not say what it holds")
 

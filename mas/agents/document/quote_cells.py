@@ -113,7 +113,9 @@ class Harvester:
             self.policy.model.scaled(4096), self.policy.model.window // 3
         )
         try:
-            reply = await insist(self.turn, self.policy, JOB, sections, Mentions, repairs=0, max_tokens=room)
+            reply = await insist(
+                self.turn, self.policy, JOB, sections, Mentions, repairs=0, max_tokens=room, share=sections
+            )
         except ToolFailure as failure:
             if failure.kind == "budget" or not splits or len(chunk) == 1:
                 return Harvest(unread=sorted(numbers), cause=failure.message)

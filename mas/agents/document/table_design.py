@@ -51,7 +51,13 @@ def snake(name: str) -> str:
 
 
 async def design(
-    turn: Turn, policy: Policy, source: str, found: Sequence[Paragraph], hints: Sequence[str], question: str
+    turn: Turn,
+    policy: Policy,
+    source: str,
+    found: Sequence[Paragraph],
+    hints: Sequence[str],
+    question: str,
+    printed: Sequence[str],
 ) -> list[Layout] | None:
     """None if the model gave no usable reply."""
     if policy.strategy.extraction == "forms" and (columns := _documented(found, hints)):
@@ -61,10 +67,11 @@ async def design(
     )
     sections = [
         Section("Documentation", "\n".join(hints), 2),
+        Section("Its printed tables, which are read already", "\n".join(printed), 2),
         Section(f"Samples of {one_line(source)}", show(shown), 1),
         Section("Question", question),
     ]
-    reply = await ask(turn, policy, JOB, sections, Design, check=_problem)
+    reply = await ask(turn, policy, JOB, sections, Design, check=_problem, share=sections[:-1])
     return [_tidied(layout) for layout in reply.tables[:4] if layout.columns] if reply else None
 
 

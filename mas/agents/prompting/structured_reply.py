@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from mas.agents.base import Policy, Turn
 from mas.agents.prompting.sections import DATA_IS_DATA, Section, compose
+from mas.messages.base import digest
 from mas.messages.findings import Opinion
 from mas.tools.effects import AskModel, ToolFailure
 from mas.tools.json_form import describe_fields, final_object, undescribed, without_tools
@@ -75,9 +76,13 @@ async def call_model(
     examples: Sequence[Chat] = (),
     images: Sequence[str] = (),
     temperature: float = 0,
+    share: Sequence[Section] = (),
     **options: Any,
 ) -> Completion:
-    """One call, with the prompt cut to fit the window. The reply may be cut off. Raises ToolFailure."""
+    """One call, with the prompt cut to fit the window. The reply may be cut off. Raises ToolFailure.
+
+    Tasks that ask at once, with the same sections in `share`, get one reply whatever their other sections.
+    """
     if policy.model.absent:
         raise ToolFailure("model", "this run has no model")
     if policy.settings.instructions:
@@ -89,6 +94,9 @@ async def call_model(
         temperature = policy.settings.temperature
     window, reply_room = policy.model.window, options.pop("max_tokens", output_room(policy))
     options |= {"model": policy.settings.model, "temperature": temperature, "effort": policy.effort}
+    if share:
+        texts = [system, *(section.text for section in share), *(chat.text for chat in history)]
+        options["share"] = digest([texts, temperature, reply_room])
 
     def prompt_with(text: str) -> Prompt:
         asked = Chat(role="user", content=text, images=tuple(images))

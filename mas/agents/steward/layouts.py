@@ -14,7 +14,8 @@ _ATTEMPTS = 2
 SETTLING = """Code has cut a file into tables, but is unsure. Say from the cells where its tables lie. \
 If the reading by code is right, repeat it. Write rows by their numbers, as in "3", "5-9, 12" or "14-" (to \
 the end), and columns by their letters. A cell that no table claims becomes a note, as titles and footnotes \
-should. A row is a total only if it sums up other rows."""
+should. A row is a total only if it is computed from the table's rows; a figure for something else is a \
+note."""
 
 
 class Table(Reply):
@@ -27,7 +28,7 @@ class Table(Reply):
     rows: str
     """the data; rows that another field names are left out of it"""
     totals: str = ""
-    """totals, subtotals and summary rows"""
+    """totals, subtotals, and rows such as a mean"""
     sections: str = ""
     """rows whose first cell labels the data below them; one with that group's subtotal is in totals too"""
     notes: str = ""

@@ -14,7 +14,7 @@ from mas.data.load.raw import Label, Raw, stage
 from mas.data.load.store import Store
 from mas.data.load.value_format import Unit
 from mas.errors import DataError
-from mas.messages.layouts import Layout, Region
+from mas.messages.layouts import Layout, Region, row_ranges
 from mas.words import clip
 
 _MOST_TABLES = 200
@@ -55,7 +55,9 @@ def read_page(store: Store, page: Page, label: Label) -> Iterator[tuple[Raw, Lab
         own.layout = Layout(sheet=page.sheet, region=each.region, prescribed=bool(recipe), doubts=each.doubts)
         if place > 1:
             own.suffix = f"table_{place}"
-            own.routine.append(f'it holds another table, whose name ends in "_table_{place}"')
+            beside = _side_by_side(found[place - 2].region, each.region)
+            where = f" beside the one before, in columns {each.region.columns}" if beside else ""
+            own.routine.append(f'it holds another table{where}, whose name ends in "_table_{place}"')
         yield raw, own
         if cutting.totals:
             totals = _staged(store, page, cutting, cutting.totals)
@@ -143,3 +145,8 @@ def _described(store: Store, found: Found, cutting: Cutting, raw: Raw, label: La
         others = f" and {count - 1:,} more have" if count > 1 else " has"
         notices.append(f"line {cutting.first_uneven[fault]}{others} {fault}")
     return replace(label, notices=notices, routine=routine, notes=notes)
+
+
+def _side_by_side(one: Region, other: Region) -> bool:
+    first, second = row_ranges(one.rows), row_ranges(other.rows)
+    return first[0].start < second[-1].stop and second[0].start < first[-1].stop
