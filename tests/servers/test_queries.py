@@ -64,6 +64,7 @@ def test_the_catalogue_has_profiles_joins_and_comments(live_shop, shop):
             "SELECT name FROM customers WHERE city ILIKE 'LY%'",
             ("Chloé Martin",),
         ),
+        ("SELECT make_date(2024, 1 + 1, 3) WHERE (NULL > 1) IS NOT TRUE", ("2024-02-03",)),
         ("SELECT b FROM (SELECT 1 AS x, 2 AS x) AS t(a, b)", ("2",)),
     ],
 )

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from python_calamine import CalamineError
 
-from mas.data.load import workbook
 from mas.data.load.formats import format_of
 from mas.encoding import detect
 from mas.errors import DataError
@@ -54,6 +53,8 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def _sheets(path: Path, start: int) -> Iterator[str]:
+    from mas.data.load import workbook  # it loads numpy, which most commands do without
+
     for name, rows in workbook.raw_sheets(path):
         yield f"Sheet {name}"
         yield from _excerpt((" | ".join(row).rstrip(" |") for row in rows), start)

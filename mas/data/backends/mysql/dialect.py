@@ -112,6 +112,9 @@ class MySQL(RespellingDialect):
                 return _STARTS[node.text("unit").lower()].format(self.sql(node.this))
             case exp.Extract() if node.name.lower() in _PARTS:
                 return _PARTS[node.name.lower()].format(self.sql(node.expression))
+            case exp.Anonymous() if node.name.lower() == "make_date":
+                year, month, day = map(self.sql, node.expressions)
+                return f"(makedate({year}, 1) + INTERVAL ({month}) - 1 MONTH + INTERVAL ({day}) - 1 DAY)"
             case exp.Filter():
                 return _filtered(node)
             case exp.Subquery() if isinstance(node.parent, exp.From | exp.Join):

@@ -71,6 +71,11 @@ class Trino(RespellingDialect):
     def _respelt(self, node: exp.Expr) -> exp.Expr | str | None:
         if isinstance(node, exp.Extract) and node.name.lower() in _PARTS:
             return _PARTS[node.name.lower()].format(self.sql(node.expression))
+        if isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
+            return f"coalesce(({self.sql(node.this)}) = {self.sql(node.expression)}, false)"
+        if isinstance(node, exp.Anonymous) and node.name.lower() == "make_date":
+            parts = (f"CAST({self.sql(part)} AS BIGINT)" for part in node.expressions)
+            return f"CAST(format('%04d-%02d-%02d', {', '.join(parts)}) AS DATE)"
         if found := percentile(node):
             share, value = map(self.sql, found)
             ordered = f"array_sort(array_agg(CAST({value} AS DOUBLE)) FILTER (WHERE ({value}) IS NOT NULL))"

@@ -189,10 +189,10 @@ def _filled(
         if monthly:
             length = (after.year - before.year) * 12 + after.month - before.month
             step = min(b.year * 12 + b.month - a.year * 12 - a.month for a, b in pairwise(days))
-            interval = f"INTERVAL '{length - step} months'"
+            interval = f"INTERVAL '{length - step}' MONTH"
         else:
             # Whole weeks keep the days of the week.
-            interval = f"INTERVAL '{((after - before).days + 5) // 7 * 7} days'"
+            interval = f"INTERVAL '{((after - before).days + 5) // 7 * 7}' DAY"
         forwards = before - days[0] >= days[-1] - after
         moved = f"CAST({timeline.day} {'+' if forwards else '-'} {interval} AS DATE)"
         where = f"{scope} AND {moved} > DATE '{before}' AND {moved} < DATE '{after}'"
