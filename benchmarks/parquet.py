@@ -57,8 +57,8 @@ def main() -> None:
     sales = options.folder / "sales"
     if not sales.exists():
         options.folder.mkdir(parents=True, exist_ok=True)
-        rows = duckdb.sql(SALES.format(rows=options.rows))
-        rows.write_parquet(str(sales), partition_by=["year", "month"])
+        copy = f"COPY ({SALES.format(rows=options.rows)}) TO ? (FORMAT parquet, PARTITION_BY (year, month))"
+        duckdb.execute(copy, [str(sales)])
     ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1)
     files = list(sales.rglob("*.parquet"))
     size = sum(file.stat().st_size for file in files)

@@ -113,9 +113,10 @@ def correlation(
     x, last = heading(cause.name), int(np.count_nonzero(figures[0]))
     y = heading(mean_of(measure), x)
     sql = (
-        f"SELECT {bracket.sql} AS {identifier(x)}, avg({measure.sql}) AS {identifier(y)}, count(*) AS rows\n"
-        f"{scope.rows([], f'{cause.sql} IS NOT NULL', f'{measure.sql} IS NOT NULL')}\n"
-        f"GROUP BY 1 ORDER BY min({cause.sql})"
+        f"SELECT bracket AS {identifier(x)}, avg(measured) AS {identifier(y)}, count(*) AS rows\n"
+        f"FROM (SELECT {bracket.sql} AS bracket, {cause.sql} AS bracketed, {measure.sql} AS measured\n"
+        f"  {scope.rows([], f'{cause.sql} IS NOT NULL', f'{measure.sql} IS NOT NULL')}) AS facts\n"
+        "GROUP BY 1 ORDER BY min(bracketed)"
     )
     order = sorted(
         np.flatnonzero(figures[0]), key=lambda group: bracket.sql.index(text(totals.keys[group][0]))

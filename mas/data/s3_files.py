@@ -6,8 +6,6 @@ from typing import Any
 from fsspec import AbstractFileSystem
 from pyarrow.fs import FileType
 
-from mas.data.s3 import SCHEME
-
 
 class ReadOnlyS3(AbstractFileSystem):  # type: ignore[misc]
     """Fetches only the ranges that are read. It has no way to write, delete or list."""
@@ -21,7 +19,7 @@ class ReadOnlyS3(AbstractFileSystem):  # type: ignore[misc]
 
     @classmethod
     def _strip_protocol(cls, path: str) -> str:
-        return path.removeprefix(SCHEME)
+        return path.removeprefix("s3://")
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         found = self._client.get_file_info(self._strip_protocol(path))

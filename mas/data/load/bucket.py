@@ -37,9 +37,9 @@ def mirror(url: str, account: S3Account, readable: Callable[[Path], object]) -> 
 
     key, client = url.removeprefix(SCHEME), account.client()
     try:
-        named = client.get_file_info(key) if "/" in key else None
+        named: Any = client.get_file_info(key) if "/" in key else None
         single = named is not None and named.type == fs.FileType.File
-        found = [named] if single else client.get_file_info(fs.FileSelector(key, recursive=True))
+        found: list[Any] = [named] if single else client.get_file_info(fs.FileSelector(key, recursive=True))
     except OSError as error:
         raise ConfigError(f"cannot read {url}: {_cause(error, account)}") from None
     prefix = key.rpartition("/")[0] if single else key

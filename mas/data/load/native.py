@@ -12,9 +12,9 @@ from mas.data.load import formats, limits
 from mas.data.load.engine import cause, connect
 from mas.data.load.manifest import Reference
 from mas.data.load.names import column_names
-from mas.data.load.parquet import widened
 from mas.data.load.raw import Label
 from mas.data.load.store import Store
+from mas.data.load.widening import widened
 from mas.data.sql.quoting import literal, quote
 
 

@@ -12,6 +12,7 @@ from mas.data.load.entries import Entries, Entry
 from mas.data.load.listing import DataFile
 from mas.data.load.manifest import Manifest, Part
 from mas.data.load.names import column_names
+from mas.data.load.widening import widened
 from mas.data.s3 import S3Account
 from mas.data.scans import FILE, FileGroup, Scan, listed
 from mas.data.sql.quoting import literal, quote
@@ -25,16 +26,6 @@ if TYPE_CHECKING:
 HASHED_BYTES = 64 << 20
 """Past this much Parquet in one context, a file is known by its size, time and end, and not read whole."""
 _END_BYTES = 1 << 16
-_INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT", "UINTEGER")
-
-
-def widened(kind: str) -> tuple[str, str]:
-    """The type that a file's own becomes, and SQL for it. Narrow integers overflow in ordinary arithmetic."""
-    if kind in _INTEGERS or kind == '"NULL"':
-        return "BIGINT", "{}::BIGINT"
-    if kind.startswith("ENUM("):  # it refuses comparison with other text
-        return "VARCHAR", "{}::VARCHAR"
-    return ("DOUBLE", "{}::VARCHAR::DOUBLE") if kind == "FLOAT" else (kind, "{}")
 
 
 def versions(files: Sequence[Path]) -> dict[Path, str]:

@@ -162,7 +162,7 @@ def _distinct(seen: int, found: int, filled: int) -> int:
     if found < seen / 8:
         return found
     counts = range(found, max(filled, found + 1))
-    place = bisect.bisect_left(counts, found, key=lambda count: -count * math.expm1(-seen / count))
+    place = bisect.bisect_left(counts, float(found), key=lambda count: -count * math.expm1(-seen / count))
     return counts[min(place, len(counts) - 1)]
 
 

@@ -83,7 +83,10 @@ def _scanned(entries: Entries, family: Family, columns: Sequence[SharedColumn]) 
     key = digest([[member.entry.key for member in members], origins])
     scan = members[0].entry.scan
     return Entry(
-        key, Manifest(parts=(part,), notices=notices), None, Scan(tuple(groups), scan and scan.account)
+        key,
+        Manifest(parts=(part,), notices=notices),
+        None,
+        Scan(tuple(groups), scan.account if scan else None),
     )
 
 

@@ -115,6 +115,8 @@ class MySQL(RespellingDialect):
             case exp.Anonymous() if node.name.lower() == "make_date":
                 year, month, day = map(self.sql, node.expressions)
                 return f"(makedate({year}, 1) + INTERVAL ({month}) - 1 MONTH + INTERVAL ({day}) - 1 DAY)"
+            case exp.Alias() if node.alias.lower() in self.keywords and not node.args["alias"].quoted:
+                return node.copy()  # it is written back in quotes
             case exp.Filter():
                 return _filtered(node)
             case exp.Subquery() if isinstance(node.parent, exp.From | exp.Join):
@@ -166,7 +168,8 @@ def _derived(node: exp.Subquery) -> exp.Expr | None:
 
 def _united(select: exp.Select) -> exp.Expr | None:
     """GROUPING SETS as one SELECT for each set."""
-    sets = (group := select.args.get("group")) and group.find(exp.GroupingSets)
+    group = select.args.get("group") or exp.Group()
+    sets = group.find(exp.GroupingSets)
     if (
         not sets
         or len(list(group.iter_expressions())) > 1

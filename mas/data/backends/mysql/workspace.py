@@ -9,7 +9,7 @@ from mas.data.backends.mysql.engine import MySQLCursor, MySQLEngine
 from mas.data.backends.mysql.firewall import Firewall
 from mas.data.backends.server.address import listed_schemas, refuse_claims
 from mas.data.backends.server.dialect import PROFILED_ROWS
-from mas.data.backends.server.information_schema import ColumnRow, TableRow, relations
+from mas.data.backends.server.information_schema import ColumnRow, Path, TableRow, relations
 from mas.data.backends.server.structure import Relation, Structure
 from mas.data.backends.server.workspace import ServerWorkspace
 from mas.data.sql.quoting import literal
@@ -66,7 +66,9 @@ class MySQLWorkspace(ServerWorkspace[MySQLCursor]):
                 r for s in schemas for r in cursor.rows(sql.format(schema=literal(s), small=PROFILED_ROWS))
             ]
 
-        tables = {(schema, name): TableRow(*rest) for schema, name, *rest in rows(_TABLES)}
+        tables: dict[Path, TableRow] = {
+            (schema, name): TableRow(*rest) for schema, name, *rest in rows(_TABLES)
+        }
         columns = [
             ColumnRow((schema, table), name, _KINDS.get(kind, "VARCHAR"), comment, "select" in rights)
             for schema, table, name, kind, comment, rights in rows(_COLUMNS)

@@ -39,9 +39,9 @@ def fetched_figures(cursor: ServerCursor, sample: str, width: int) -> list[Figur
     for counter in counts:
         values = sorted(value for value in counter if value is not None)
         frequent = sorted(values, key=lambda value: -counter[value])[:FEW]
-        ends = (values[0], values[-1]) if values else (None, None)
+        low, high = (values[0], values[-1]) if values else (None, None)
         figures.append(
-            Figures(counter.total(), counter.total() - counter[None], len(values), *ends, frequent)
+            Figures(counter.total(), counter.total() - counter[None], len(values), low, high, frequent)
         )
     return figures
 

@@ -39,7 +39,7 @@ class Guard(Protocol):
 
 
 class Structure(NamedTuple):
-    identity: list[object]
+    identity: Sequence[object]
     """All that decides which rows are seen. Profiles and memory are kept under its digest."""
     relations: Sequence[Relation]
     joins: Sequence[Join]
