@@ -92,8 +92,13 @@ class MariaDB(Server):
         subprocess.run(install, check=True, capture_output=True)
         listening = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder / 'socket'}"]
         quick = ["--innodb-flush-log-at-trx-commit=0", "--secure-file-priv="]
-        self.start([program, *own, *listening, *quick], lambda: self.execute("SELECT 1"))
+        self.start([program, *own, *listening, *quick], self._answer)
         self.grant("ana", "ALL ON *.*")
+
+    def _answer(self):
+        with socket.socket(socket.AF_UNIX) as probe:  # the driver leaks a socket that it cannot connect
+            probe.connect(str(self.folder / "socket"))
+        self.execute("SELECT 1")
 
     def grant(self, user, rights):
         self.execute(f"CREATE USER IF NOT EXISTS {user} IDENTIFIED BY '{PASSWORD}'; GRANT {rights} TO {user}")

@@ -49,7 +49,7 @@ class MySQL(RespellingDialect):
     name_bytes = 64
     foreign = (*RespellingDialect.foreign, exp.LogicalOr, exp.LogicalAnd, exp.CountIf, exp.TryCast)
     integer_division = False
-    shuffled = "md5(v)"
+    shuffled = "crc32(v)"
     plain = "lower(v)"
     no_letter = "[[:punct:][:space:]]"
 
@@ -80,7 +80,7 @@ class MySQL(RespellingDialect):
     def values(self, rows: Sequence[Row], kinds: Sequence[str]) -> str:
         # The two engines spell VALUES differently. As text from the query, a cell takes on the other
         # side's collation.
-        cells = (f"nullif(json_unquote(json_extract(cells, '$[{i}][0]')), '[]')" for i in range(len(kinds)))
+        cells = (f"json_unquote(json_extract(cells, '$[{i}][0]'))" for i in range(len(kinds)))
         typed = (
             _CASTS.get(kind.partition("(")[0], "{}").format(cell)
             for cell, kind in zip(cells, kinds, strict=True)
