@@ -78,6 +78,7 @@ def test_a_listed_function_runs_but_cannot_write(workspace):
             "SELECT date_format(placed + INTERVAL 1 DAY, '%Y-%m') FROM orders ORDER BY id LIMIT 1, 1",
             ("2024-02",),
         ),
+        ("SELECT 'Q' || 1 + 2 || (SELECT max(id) FROM customers)", ("Q33",)),
         ("SELECT sum(total) / 3 > 58.36666666 FROM orders", ("1",)),
     ],
 )

@@ -65,6 +65,7 @@ def test_the_catalogue_has_profiles_joins_and_comments(live_shop, shop):
             ("Chloé Martin",),
         ),
         ("SELECT make_date(2024, 1 + 1, 3) WHERE (NULL > 1) IS NOT TRUE", ("2024-02-03",)),
+        ("SELECT 'no. ' || id::varchar FROM customers WHERE city || '' IN ('Lyon')", ("no. 3",)),
         ("SELECT count(*) AS rows FROM orders ORDER BY rows", ("4",)),
         ("SELECT b FROM (SELECT 1 AS x, 2 AS x) AS t(a, b)", ("2",)),
     ],

@@ -47,7 +47,8 @@ class MySQL(RespellingDialect):
     keywords = frozenset(parser.generator_class.RESERVED_KEYWORDS)
     refused_signs = "@\\{}?"
     name_bytes = 64
-    foreign = (*RespellingDialect.foreign, exp.LogicalOr, exp.LogicalAnd, exp.CountIf, exp.TryCast)
+    # The server would apply || before + and *.
+    foreign = (*RespellingDialect.foreign, exp.LogicalOr, exp.LogicalAnd, exp.CountIf, exp.TryCast, exp.DPipe)
     integer_division = False
     shuffled = "crc32(v)"
     plain = "lower(v)"
