@@ -36,7 +36,7 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
@@ -54,7 +54,7 @@ class Server:
         """Returns once `answer` no longer raises."""
         with (self.folder / "log").open("w") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, **options)
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 1800
         while True:
             try:
                 return answer()
@@ -143,7 +143,9 @@ class Trino(Server):
         self.port, self.tls_port = free_ports(2)
         self.certificate = self.folder / "certificate.pem"
         self._configure(home)
-        options = ["-Xmx2G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true"]
+        # For a short life: the quick compiler alone, whose default room for code is too small for Trino.
+        options = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256M", "-XX:+UseSerialGC"]
+        options += ["-Xmx2G", "-Xmn512M", "-Djdk.attach.allowAttachSelf=true"]
         options += ["-Dfile.encoding=UTF-8", "-Dconfig=etc/config.properties", "-cp", f"{home}/lib/*"]
         java = PROGRAMS / "lib" / "jvm" / "bin" / "java"
         self.start(
