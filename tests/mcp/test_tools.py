@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 
 import psutil
+import duckdb
 import pytest
 
 import mas
@@ -37,6 +38,8 @@ async def test_a_client_reaches_nothing_outside_the_path(connect, shop, tmp_path
     (outside := tmp_path / "elsewhere").mkdir()
     (outside / "hidden.csv").write_text("word\ncanary\n")
     (shop / "linked.csv").symlink_to(outside / "hidden.csv")
+    duckdb.sql("SELECT 'canary' AS word").write_parquet(str(outside / "hidden.parquet"))
+    (shop / "columns.parquet").symlink_to(outside / "hidden.parquet")
     (shop / "folder").symlink_to(outside)
     (shop / "inner.csv").symlink_to(shop / "orders.csv")
     async with connect() as client:
@@ -46,6 +49,7 @@ async def test_a_client_reaches_nothing_outside_the_path(connect, shop, tmp_path
             for query in (
                 f"FROM '{outside}/hidden.csv'",
                 "FROM linked",
+                "FROM columns",
                 f"COPY orders TO '{outside}/out.csv'",
             )
         ]
@@ -53,7 +57,7 @@ async def test_a_client_reaches_nothing_outside_the_path(connect, shop, tmp_path
         said.append(await refusal(client, "drivers", metric=metric, **PERIODS))
     assert "canary" not in described + "".join(said)
     assert ("hidden" in described, "leads out" in described, "inner" in described) == (False, True, True)
-    assert [file.name for file in outside.iterdir()] == ["hidden.csv"]
+    assert sorted(file.name for file in outside.iterdir()) == ["hidden.csv", "hidden.parquet"]
 
 
 async def test_house_rules_hold(connect):

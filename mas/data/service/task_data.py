@@ -71,6 +71,7 @@ class TaskData:
         options: dict[str, Any] = {
             "encoding": access.encoding,
             "directions": directions,
+            "follow_links": access.follow_links,
             "bucket": self._bucket,
         }
         return load(self._path, readable=documents.kind_of, in_place=True, **options)
