@@ -108,4 +108,4 @@ async def test_any_schedule_ends_with_one_verdict_the_same_answer_and_no_call_pa
             "Review"
         }  # overtaken by the verdict
         calls += ran.trace["usage"]["model_calls"]
-    assert calls == sum(map(len, model.prompts.values())) == 2 * 14
+    assert calls == sum(map(len, model.prompts.values())) == 2 * 24

@@ -20,7 +20,7 @@ from tests.scripted import (
 )
 from tests.traces.runs import mas
 
-ABSENT = "SELECT count(*) AS n FROM orders WHERE state = 'PAID'"
+ABSENT = "SELECT count(*) AS n FROM orders WHERE state = 'settled'"
 WIDE = "SELECT sum(amount) AS revenue, count(*) AS n FROM orders WHERE state = 'paid'"
 QUESTIONS = ("mended", "wide", "warned", "hopeless", "outvoted", "plain")
 
@@ -50,9 +50,8 @@ def recorded(tmp_path_factory):
     def critic(prompt):
         return objection("Count paid orders only.") if "LIMIT 1" in text_of(prompt) else None
 
-    asyncio.run(
-        run(folder / "tasks", folder / "run", Scripted(TEAM, executor=executor, result_critic=critic))
-    )
+    model = Scripted(TEAM, executor=executor, result_critic=critic)
+    asyncio.run(run(folder / "tasks", folder / "run", model, effort="high"))
     return folder
 
 

@@ -35,9 +35,9 @@ def ask(inspection_url, tmp_path, monkeypatch):
 
 async def test_two_tenants_get_different_answers_and_nothing_of_one_reaches_the_other(ask, tmp_path):
     noting = {"tables": ["images"], "notes": [{"table": "images", "note": "Mostly Birch Valley."}]}
-    north = await ask("northgas", Scripted(TEAM, executor=SITES, schema=noting))
+    north = await ask("northgas", Scripted(TEAM, executor=SITES, schema=noting), effort="high")
     model = Scripted(TEAM, executor=SITES)
-    harbour = await ask("harbour", model)
+    harbour = await ask("harbour", model, effort="high")
     assert north.prediction == ["site,n", "Birch Valley,2", "Tromsø Terminal,2"]
     assert harbour.prediction == ["site,n", "Quay Seven,1", "Saltmarsh Depot,1"]
     assert "Birch" not in "".join(map(model.seen_by, list(model.prompts)))

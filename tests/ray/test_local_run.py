@@ -55,7 +55,7 @@ def test_a_run_on_ray_stays_on_loopback_holds_no_key_and_leaves_nothing_after_ct
         printed, errors = process.communicate(timeout=120)
         gate.opened.set()
 
-    roles = {*Ran(tmp_path / "out").records[0]["policies"]} - {"document", "vision"}
+    roles = {*Ran(tmp_path / "out").records[0]["policies"]} - {"document", "vision", "investigator"}
     workers = min(4, max(1, os.cpu_count() // 2))
     assert names == roles | {f"workspace-{n + 1}" for n in range(workers)}
     assert (process.returncode, errors.split(".")[0]) == (130, "Suspended")

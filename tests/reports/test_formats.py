@@ -88,7 +88,7 @@ def test_the_terminal_gets_the_conclusion_first_and_no_control_character(filled)
     text = click.unstyle("\n".join(report_lines(filled)))
     assert text.index("The first shop sells 47.6%. [1]") < text.index("1. One shop leads")
     assert "\\x1b[2J" in text
-    assert "Weakened: Only 1050 were sold." in text
+    assert "Weakened: Only 1,050 were sold." in text
     assert "No longer supported: the peak has moved" in text
 
 

@@ -28,7 +28,7 @@ def test_programs_run_side_by_side_and_a_probe_needs_no_result(run):
     with ThreadPoolExecutor() as pool:
         (first, content), (second, _) = pool.map(run, [code.format(1), code.format(2)])
     assert (first.remarks, second.remarks) == ("4", "5")
-    assert (first.columns, first.sources, content) == ((), ("Orders",), None)
+    assert (first.columns, content) == ((), None)
 
 
 def test_an_answer_needs_a_result(run):

@@ -115,7 +115,7 @@ async def test_prose_becomes_a_table_merged_by_key_with_corrections_nulls_and_un
 
 async def test_the_readers_are_activated_only_when_the_context_calls_for_them(tmp_path):
     ran = await solve(tmp_path, Scripted(TEAM))
-    assert ran.messages("Activation")[0]["payload"]["specialists"] == ["resolver", "schema", "domain"]
+    assert ran.messages("Activation")[0]["payload"]["specialists"] == ["schema", "domain"]
 
 
 async def test_a_value_that_the_text_lacks_is_retried(tmp_path):

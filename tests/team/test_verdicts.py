@@ -33,6 +33,7 @@ async def test_only_analysts_with_work_take_a_turn_and_the_answer_is_the_result_
     assert idle == {
         "document",
         "vision",
+        "investigator",
         *(() if effort == "high" else ("resolver", "planner", "plan_critic")),
     }
     assert len(ran.messages("Final")) == 2  # one verdict, to the user and to the reporter

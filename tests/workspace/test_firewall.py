@@ -102,11 +102,11 @@ def test_the_canary_is_within_reach_of_an_ordinary_connection(folder):
 @pytest.mark.parametrize(
     ("sql", "rows"),
     [
-        ("SELECT ';DROP TABLE orders' FROM orders;", 4),
+        ("SELECT ';DROP TABLE orders', id FROM orders;", 4),
         ("-- why\n/* ; */ SELECT id FROM Orders; -- done", 4),
         ("WITH big AS (FROM main.orders WHERE total > 30) FROM big -- last", 2),
         ("PIVOT orders ON status USING sum(total) GROUP BY customer_id", 3),
-        ("SELECT 'query(' AS query FROM orders, unnest([1, 2])", 8),
+        ("SELECT 'query(' AS query, id FROM orders, unnest([1, 2])", 8),
         ("DESCRIBE orders", 5),
     ],
 )

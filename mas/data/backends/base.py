@@ -280,7 +280,9 @@ class BaseWorkspace(Queryable, ABC, Generic[C]):
         with self._probe(self._tables) as probe:
             for absent in filters.absent(probe, query) if mend else ():
                 if absent.mended:
-                    return [Fix(absent.describe(probe) + " Write it as the data does.", absent.mended)]
+                    return [
+                        Fix(f"{absent.describe(probe)} Its spelling in the data was used.", absent.mended)
+                    ]
             found += silent_pitfalls.misleading(probe, query, result)
             # An aggregate over no rows gives one row of zeros and NULLs.
             if result.rows <= 1 and all(cell in (None, "0", "0.0") for row in result.preview for cell in row):
