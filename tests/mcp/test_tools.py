@@ -3,8 +3,8 @@ import json
 import threading
 from pathlib import Path
 
-import psutil
 import duckdb
+import psutil
 import pytest
 
 import mas
