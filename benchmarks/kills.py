@@ -22,7 +22,7 @@ def actors_of(pid: int) -> list[psutil.Process]:
     found = []
     for child in psutil.Process(pid).children(recursive=True):
         with suppress(psutil.Error):
-            if re.match("ray::(Analyst|Workspace|task)", "".join(child.cmdline())):
+            if re.match(r"ray::(\w+: |Workspace|task)", "".join(child.cmdline())):
                 found.append(child)
     return found
 

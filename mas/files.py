@@ -14,6 +14,11 @@ def cache_dir() -> Path:
     return Path(os.environ.get("MAS_CACHE_DIR") or platformdirs.user_cache_dir("mas")).expanduser().absolute()
 
 
+def received_dir() -> Path:
+    """The part of the cache that holds the files which other nodes have sent."""
+    return cache_dir() / "received"
+
+
 def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
     """Replace `path` so that a reader sees the old content or the new, never a part."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")

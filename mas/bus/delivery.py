@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from mas.bus.addressing import address, died, failure, turn_of
@@ -16,6 +16,7 @@ from mas.messages.base import Party, Role
 from mas.messages.payloads import Fault, Question
 from mas.runtime.agent_host import Crashed, Finished, Lost, Occasion, Outgoing, Request, Waiting, current_key
 from mas.runtime.base import Runtime, WorkerDied
+from mas.runtime.status import Activity
 
 Perform = Callable[[Role, Request], Awaitable[Json]]
 """Performs an analyst's effect and returns the outcome."""
@@ -37,12 +38,17 @@ class Delivery:
         self._runtime = runtime
         self._perform = perform
         self._observe = observe
+        self._begun: dict[str, float] = {}
+        """When each running turn began."""
+        self._awaited: dict[str, list[str]] = {}
+        """The tools that each waits for."""
 
     async def run(self, opening: Question | Fault) -> None:
         """Deliver until every inbox is empty. A task that cannot start opens with its fault."""
         if not self._history.messages:
             self._put("user" if isinstance(opening, Question) else "bus", Outgoing.of(opening))
         running: dict[str, asyncio.Task[None]] = {}
+        self._runtime.watch(self._history.task, self._activities)
         try:
             while True:
                 due = {message.id: (mailbox, message) for mailbox, message in self._history.due()}
@@ -62,11 +68,18 @@ class Delivery:
         if not self._history.finals:
             self._put("bus", failure(self._history, "the team fell silent without a verdict"))
 
+    def _activities(self) -> Iterator[Activity]:
+        for (role, _), inbox in self._history.inboxes.items():
+            if inbox and (turn := inbox[0].id) in self._begun:
+                types = tuple(message.type for message in inbox)
+                yield Activity(role, self._history.task, types, self._begun[turn], (*self._awaited[turn],))
+
     def _put(self, sender: Party, item: Outgoing) -> None:
         self._commit(Input(sent=address(self._history, self._history.terms.rules, sender, None, [item])))
 
     async def _take_turn(self, mailbox: Mailbox, message: Message) -> None:
         history, started = self._history, time.time()
+        self._begun[message.id], self._awaited[message.id] = started, []
         step = await self._drive(mailbox, message)
         inbox = history.inboxes[mailbox]
         if not inbox or inbox[0] is not message:
@@ -107,7 +120,9 @@ class Delivery:
                 raise
             self._commit(Performed(**call, outcome=outcome))
             known[effect.key] = outcome
+            self._awaited[message.id].remove(effect.tool)
 
+        self._awaited[message.id] = [effect.tool for effect in effects]
         jobs = [asyncio.create_task(perform(effect)) for effect in effects]
         try:
             if jobs:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from mas.analysis.row_changes import row_changes
 from mas.bus.shared_calls import SharedCalls
+from mas.cancelling import finish_in_thread
 from mas.data.service import redaction
 from mas.data.service.access import Access, settled_layouts
 from mas.data.service.worker import DataJob
@@ -86,7 +87,8 @@ class EffectRunner:
             case e.ReadBudget():
                 return e.succeeded(effect, self._budget.headroom())
             case e.ReadRows(blob=blob, limit=limit):
-                return e.succeeded(effect, read_rows(self._blobs.get(blob), limit))
+                rows = await asyncio.to_thread(lambda: read_rows(self._blobs.get(blob), limit))
+                return e.succeeded(effect, rows)
             case e.FindLeads():
                 self._budget.widen()
             case e.AskChild(question=question):
@@ -102,11 +104,15 @@ class EffectRunner:
                 self._access = self._access.laid_out(recipe)
                 return e.succeeded(effect, None)
             case e.Recall(keys=keys):
-                return e.succeeded(effect, self._notes.recall(role, keys))
+                return e.succeeded(effect, await self._with_notes(self._notes.recall, role, keys))
             case e.Remember(notes=notes):
-                self._notes.remember(role, notes)
+                await self._with_notes(self._notes.remember, role, notes)
                 return e.succeeded(effect, None)
         return await self._work(DataJob(self._access, request.tool, request.request))
+
+    async def _with_notes(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """On disk, they are synced, and another command may hold their lock."""
+        return await finish_in_thread(method, *arguments) if self._notes.on_disk else method(*arguments)
 
     def _compare(self, effect: e.CompareRows) -> ResultChange:
         old, new = (
@@ -120,9 +126,10 @@ class EffectRunner:
         async def call() -> Completion:
             nonlocal account
             with self._budget.call(role, effect.prompt.size) as account:
-                said = await self._model.complete(
-                    self._with_images(effect.prompt), seconds=self._budget.seconds(role)
-                )
+                prompt = effect.prompt
+                if any(chat.images for chat in prompt.messages):
+                    prompt = await asyncio.to_thread(self._with_images, prompt)
+                said = await self._model.complete(prompt, seconds=self._budget.seconds(role))
                 if not account.spent.tokens:  # a model other than the gateway keeps no account
                     account.pay(said)
             return said
@@ -148,8 +155,6 @@ class EffectRunner:
             kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
             return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
-        if not any(chat.images for chat in prompt.messages):
-            return prompt
         chats = (chat.model_copy(update={"images": tuple(map(url, chat.images))}) for chat in prompt.messages)
         return prompt.model_copy(update={"messages": tuple(chats)})
 
@@ -173,6 +178,6 @@ class EffectRunner:
                 last = str(error).strip().splitlines()[-1:]
                 return e.failed("data", f"{job.tool} failed unexpectedly: {''.join(last) or repr(error)}")
             if content is not None:
-                self._blobs.put(content)
+                await finish_in_thread(self._blobs.put, content)
             return outcome
         return e.failed("data", f"the workspace's process died {_RESTARTS} times; it may be out of memory")

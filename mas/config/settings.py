@@ -44,6 +44,12 @@ def _codecs(setting: str | dict[str, str]) -> str | dict[str, str]:
     return {pattern: _codec(name) for pattern, name in setting.items()}
 
 
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute():
+        raise ValueError(f"{path} must be a full path, since it stands for a folder of every node")
+    return path
+
+
 class Price(Value):
     """In US dollars for a million tokens."""
 
@@ -110,6 +116,19 @@ class ImageSettings(Value):
     token_env: str = "MAS_IMAGE_TOKEN"
 
 
+class WorkerSettings(Value):
+    """The data workers on Ray."""
+
+    cpus: int | None = Field(default=None, ge=1)
+    """What each asks a cluster for. None is 2, or less if a node has less."""
+    memory_mb: int | None = Field(default=None, ge=1)
+    max: int | None = Field(default=None, ge=1)
+    shared_folders: tuple[Annotated[Path, AfterValidator(_absolute)], ...] = ()
+    """Those that every node sees under the same path, so that their files need not be sent."""
+    databases: bool = False
+    """Whether other nodes than the command's may connect to a database."""
+
+
 class Settings(Value):
     version: Literal[1] = 1
     effort: Effort | None = None
@@ -120,6 +139,7 @@ class Settings(Value):
     runtime: Literal["ray", "inline"] | None = None
     address: str | None = None
     teams: int = Field(default=1, ge=1, le=64)
+    workers: WorkerSettings = WorkerSettings()
     reviewers: tuple[str, ...] = ()
     """Analysts that other packages add, by the names of their entry points."""
     memory: Path | None = None

@@ -1,6 +1,7 @@
 """Long-term notes: what an analyst learned about some content, kept for later tasks."""
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -14,10 +15,13 @@ class Notes:
 
     def __init__(self, folder: Path | None = None) -> None:
         """Without a folder, the notes last for one run."""
+        self.on_disk = folder is not None
+        self._lock = threading.Lock()
         try:
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(folder / "notes.sqlite" if folder else ":memory:", timeout=30)
+            file = folder / "notes.sqlite" if folder else ":memory:"
+            self._db = sqlite3.connect(file, timeout=30, check_same_thread=False)
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"cannot keep memory in {folder}: {error}") from None
         try:
@@ -32,10 +36,11 @@ class Notes:
 
     def recall(self, owner: str, keys: Iterable[str]) -> dict[str, str]:
         query = "SELECT key, text FROM notes WHERE owner = ? AND key = ?"
-        return dict(row for key in keys for row in self._db.execute(query, (owner, key)))
+        with self._lock:
+            return dict(row for key in keys for row in self._db.execute(query, (owner, key)))
 
     def remember(self, owner: str, notes: Mapping[str, str]) -> None:
-        with self._db:
+        with self._lock, self._db:
             rows = [(owner, key, text) for key, text in notes.items()]
             self._db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", rows)
 

@@ -14,6 +14,7 @@ from mas.bus.addressing import rules_for
 from mas.bus.delivery import Delivery
 from mas.bus.effect_runner import EffectRunner, Model
 from mas.bus.shared_calls import SharedCalls
+from mas.cancelling import finish_in_thread
 from mas.config.settings import AnalystSettings, ModelSettings, Price, Settings
 from mas.data.service.access import Access
 from mas.errors import JournalError
@@ -115,7 +116,7 @@ def start_runtime(settings: Settings, policies: Mapping[Role, Policy]) -> Runtim
 
     kept = None if settings.address else running_daemon()
     cluster = Cluster(settings.address) if settings.address else kept.cluster if kept else None
-    return RayRuntime(policies, cluster, settings.teams)
+    return RayRuntime(policies, cluster, settings.teams, settings.workers)
 
 
 @dataclass
@@ -175,10 +176,14 @@ class Team:
                 raise
             finally:
                 self.runtime.forget(task.id)
-            journal.sync()
-            seen = self.overviews[task.id] = self.folder.publish(history)
+            seen = await finish_in_thread(self._publish, journal, history)
         log.info("task ended", task=task.id, status=seen.status, seconds=seen.seconds, **dict(seen.usage))
         self.watcher.end(seen)
+        return seen
+
+    def _publish(self, journal: Journal, history: History) -> Overview:
+        journal.sync()
+        seen = self.overviews[history.task] = self.folder.publish(history)
         return seen
 
     def _take_up(self, task: Task, effort: Effort, journal: Journal) -> History:
@@ -210,7 +215,8 @@ class Team:
         budget = Budget(self.settings, self.meter, seconds=seconds, parent=parent)
         for call in history.calls():
             budget.restore(call.agent, sum(call.tokens or ()))
-        children = {seen.question: seen for seen in self.overviews.values() if seen.parent_task == task.id}
+        known = list(self.overviews.values())  # a thread may be adding one
+        children = {seen.question: seen for seen in known if seen.parent_task == task.id}
         for seen in children.values():
             if seen.closed:  # any other counts its calls when it is taken up
                 budget.restore(CHILD, seen.usage.tokens, seen.usage.model_calls)

@@ -1,5 +1,6 @@
 """Where the analysts and the workspace workers run."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from mas.data.service.worker import DataJob
@@ -7,6 +8,7 @@ from mas.errors import ConfigError, MasError
 from mas.journal.records import Json
 from mas.messages.base import Role
 from mas.runtime.agent_host import Occasion, Step
+from mas.runtime.status import Activity
 
 
 class WorkerDied(Exception):
@@ -28,6 +30,9 @@ class Runtime(Protocol):
         """Call a method of the analyst's AgentHost."""
 
     async def work(self, job: DataJob) -> tuple[Json, bytes | None]: ...
+
+    def watch(self, task: str, activities: Callable[[], Iterable[Activity]]) -> None:
+        """`activities` tells what the task's analysts are doing, until the task is forgotten."""
 
     def forget(self, task: str) -> None:
         """Free what is held for a task that has ended."""

@@ -1,7 +1,7 @@
 """The analysts and a data worker in this process."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,6 +10,7 @@ from mas.data.service.worker import DataJob, DataWorker
 from mas.journal.records import Json
 from mas.messages.base import Role
 from mas.runtime.agent_host import AgentHost, Occasion, Step
+from mas.runtime.status import Activity
 
 
 class InlineRuntime:
@@ -26,6 +27,9 @@ class InlineRuntime:
 
     async def work(self, job: DataJob) -> tuple[Json, bytes | None]:
         return await asyncio.wrap_future(self._threads.submit(self._worker.perform, job))
+
+    def watch(self, task: str, activities: Callable[[], Iterable[Activity]]) -> None:
+        """There is no dashboard to show them in."""
 
     def forget(self, task: str) -> None:
         for host in self._hosts.values():

@@ -80,7 +80,11 @@ def quarrelsome():
 async def test_any_schedule_ends_with_one_verdict_the_same_answer_and_no_call_paid_twice(
     tmp_path, monkeypatch, seed
 ):
+    async def without_a_thread(function, *arguments):
+        return function(*arguments)
+
     dice, model = random.Random(seed), quarrelsome()
+    monkeypatch.setattr(asyncio, "to_thread", without_a_thread)
     monkeypatch.setattr(
         "mas.runs.team.InlineRuntime",
         lambda policies: Stormy(policies, dice, lambda: job.cancel()),  # noqa: PLW0108

@@ -12,8 +12,12 @@ def own_run(tmp_path_factory):
     async def work_in_turn(runtime, job):
         return runtime._worker.perform(job)
 
+    async def without_a_thread(function, *arguments):
+        return function(*arguments)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(InlineRuntime, "work", work_in_turn)
+        patch.setattr("asyncio.to_thread", without_a_thread)
         return off_thread(make_runs(tmp_path_factory.mktemp("own"), 12))
 
 

@@ -50,7 +50,7 @@ def test_every_analyst_and_worker_is_killed_mid_task_and_comes_back_with_its_mem
     with serving(model) as url, run(url) as process:
         gate.wait(process)
         (raylet,) = those(team.children(), lambda child: child.name() == "raylet")
-        title = re.compile("ray::(Analyst|Workspace|task_1)")
+        title = re.compile(r"ray::(\w+: |Workspace|task_1)")
         actors = those(raylet.children(), lambda child: title.match("".join(child.cmdline())))
         for actor in actors:
             actor.kill()

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from mas.data.load.manifest import Manifest
 from mas.errors import ConfigError
-from mas.files import cache_dir, write_atomically
+from mas.files import cache_dir, received_dir, write_atomically
 from mas.messages.base import digest
 
 VERSION = 11
@@ -37,7 +37,9 @@ Stamp = tuple[int, ...]
 def stamp(path: Path) -> Stamp:
     """Differs after any write. Unlike the modification time, the change time cannot be set back."""
     stat = path.stat()
-    return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    # A file from another node is never written again, but each new link to it sets its change time.
+    received = stat.st_nlink > 1 and path.resolve().is_relative_to(received_dir().resolve())
+    return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, 0 if received else stat.st_ctime_ns
 
 
 class Cache:
@@ -47,7 +49,7 @@ class Cache:
         root = cache_dir() / "tables"
         self._entries, self._hashes, self._locks = root / "entries", root / "hashes", root / "locks"
         self.scratch = root / "scratch"
-        self._limit = _limit()
+        self._limit = size_limit()
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in (self._entries, self._hashes, self._locks, self.scratch):
@@ -125,7 +127,7 @@ class Cache:
         return found
 
 
-def _limit() -> int:
+def size_limit() -> int:
     setting = os.environ.get("MAS_CACHE_MB") or str(DEFAULT_MEGABYTES)
     if not setting.isdecimal():
         raise ConfigError(f"MAS_CACHE_MB is {setting!r}. Set it to a whole number of megabytes.")

@@ -15,6 +15,7 @@ import duckdb
 from mas.data.load import limits
 from mas.data.s3 import S3Account
 from mas.data.sql.quoting import literal
+from mas.data.threads import thread_limit
 from mas.errors import DataError
 
 
@@ -35,6 +36,7 @@ def connect(spill: Path) -> duckdb.DuckDBPyConnection:
             "disabled_optimizers": "common_subexpressions",
             "memory_limit": limits.ENGINE_MEMORY,
             "temp_directory": str(spill),
+            **thread_limit(),
         }
     )
     # In a Jupyter kernel without ipywidgets the bar is off, and even turning it off is an error.

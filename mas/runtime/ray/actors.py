@@ -5,12 +5,14 @@ import json
 import pickle
 import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pkgutil import resolve_name
 from typing import Any
 
 from mas.agents.registry import AGENTS, UnknownAnalyst
 from mas.runtime.agent_host import AgentHost, Finished, Lost, Occasion, Step, Waiting
+from mas.runtime.ray.cluster import drop_secrets
+from mas.runtime.status import IDLE, Status
 
 
 class Analyst:
@@ -21,18 +23,22 @@ class Analyst:
         from ray.util import metrics
 
         _do_without_arrow()
+        drop_secrets()
         with suppress(UnknownAnalyst):  # its first turn reports that
             AGENTS[self.role]
         gc.freeze()
         self._hosts: dict[str, AgentHost] = {}
-        self._waiting: dict[tuple[str, str], int] = {}
+        self._statuses: dict[str, Status] = {}
+        """By run."""
         self._totals: Counter[str] = Counter()
         self._inbox = metrics.Gauge("mas_inbox_depth", "Messages not yet handled", ("analyst",))
         self._turns = metrics.Counter("mas_turns", "Turns taken", ("analyst",))
         self._tokens = metrics.Counter("mas_tokens", "Tokens of model calls", ("analyst",))
         for metric in (self._inbox, self._turns, self._tokens):
             metric.set_default_tags({"analyst": self.role})
-        self._inbox.set(0)
+        # Ray would set the title before and after each call.
+        resolve_name("ray._private.worker")._changeproctitle = lambda *_: nullcontext()
+        self._retitle()
 
     def __repr__(self) -> str:
         return self.role
@@ -59,26 +65,36 @@ class Analyst:
         if tokens := sum(value.get("prompt_tokens", 0) + value.get("completion_tokens", 0) for value in said):
             self._tokens.inc(tokens)
             self._totals["tokens"] += tokens
-        self._waiting[run, occasion.task] = occasion.inbox - (not isinstance(step, Waiting))
-        if (depth := sum(self._waiting.values())) != self._totals["inbox"]:
-            self._inbox.set(depth)
-            self._totals["inbox"] = depth
         if not isinstance(step, Waiting):
             self._turns.inc()
             self._totals["turns"] += 1
             outbox = step.outbox if isinstance(step, Finished) else []
             sent = ",".join(item.type for item in outbox) or "nothing"
-            totals = f"inbox={depth} turns={self._totals['turns']} tokens={self._totals['tokens']}"
+            totals = (
+                f"inbox={occasion.inbox - 1} turns={self._totals['turns']} tokens={self._totals['tokens']}"
+            )
             sys.stderr.write(f"{occasion.task!r} {occasion.type} sent={sent} {totals}\n")
         return step
 
+    def show(self, order: bytes) -> None:
+        """The dashboard lists a process by its title, and follows its log."""
+        run, status = pickle.loads(order)
+        self._statuses[run] = status
+        self._retitle()
+        sys.stderr.write("".join(f"now: {turn}\n" for turn in status.turns or (IDLE,)))
+
+    def _retitle(self) -> None:
+        busy = [status for status in self._statuses.values() if status.inbox]
+        self._inbox.set(sum(status.inbox for status in busy))
+        line = "; ".join(status.line for status in busy) or IDLE
+        resolve_name("ray._raylet:setproctitle")(f"ray::{self.role}: {line}")
+
     def forget(self, run: str, task: str | None) -> None:
         """A task or, with None, the run."""
-        self._waiting = {
-            key: n for key, n in self._waiting.items() if key[0] != run or task not in (None, key[1])
-        }
         if task is None:
             self._hosts.pop(run, None)
+            self._statuses.pop(run, None)
+            self._retitle()
         elif run in self._hosts:
             self._hosts[run].forget(task)
 

@@ -83,6 +83,13 @@ def loopback_environment(home: Path) -> dict[str, str]:
     }
 
 
+def drop_secrets() -> None:
+    """For an actor, whose node may have been started with keys. Its child processes would inherit them."""
+    for name in SECRETS:
+        if os.environ.get(name):
+            del os.environ[name]
+
+
 def remove_abandoned_clusters() -> None:
     """The processes and folders of private clusters whose command was killed."""
     sweep("ray", _temporary_root(), end_processes)

@@ -114,8 +114,10 @@ def _serve(wanted: str) -> None:
         cluster = cleanup.enter_context(local_cluster())._replace(shared=True)
         import ray
 
-        actors = Actors(SHARED_NAMESPACE)
-        ray.get([actor.code.remote() for actor in actors.start(ROLES)])
+        actors = Actors(SHARED_NAMESPACE, shared=True)
+        workers = [actors.worker(number + 1) for number in range(actors.size.least)]
+        started = [worker.introduce.remote(0) for worker in workers]
+        ray.get([*started, *(actor.code.remote() for actor in actors.start(ROLES))])
         state = Daemon(os.getpid(), psutil.Process().create_time(), package_digest(), cluster, model)
         write_atomically(_state_file(), json.dumps({"format": FORMAT, **state._asdict()}).encode())
         while True:

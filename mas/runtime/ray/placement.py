@@ -2,26 +2,62 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from mas.data.service.worker import DataWorker
+from mas.config.settings import WorkerSettings
 from mas.journal.records import Json
 from mas.logs import log
 from mas.messages.base import Role
 from mas.runtime.ray.actors import Analyst
 from mas.runtime.ray.cluster import SECRETS
+from mas.runtime.ray.workspace import Workspace
 
 SHARED_NAMESPACE = "mas"
 """The namespace of the team that `mas up` keeps, whose actors are reused."""
+_CPUS = 2
+_MEMORY_MB = 3000
+"""What one query may take before it is killed."""
+_MOST = 256
+
+
+class PoolSize(NamedTuple):
+    least: int
+    most: int
+    cpus: int = 0
+    """For each worker. None are asked for on a private cluster, whose workers all run on this machine."""
+    memory: int = 0
+
+
+def private_size(settings: WorkerSettings) -> PoolSize:
+    most = settings.max or max(1, (os.cpu_count() or 1) // 2)
+    return PoolSize(min(4, most), most)
+
+
+def cluster_size(settings: WorkerSettings, nodes: Iterable[Json]) -> PoolSize:
+    """`nodes` are their resources. Unless set, a worker is small enough for each node that has a CPU."""
+    offers = [node for node in nodes if node.get("CPU", 0) >= 1]
+    cpus = settings.cpus or int(min([_CPUS, *(node["CPU"] for node in offers)]))
+    fitting = (node.get("memory", 0) / max(1, node["CPU"] // cpus) / 1e6 for node in offers)
+    memory = settings.memory_mb or int(min([_MEMORY_MB, *fitting]))
+    return PoolSize(1, settings.max or _MOST, cpus, memory * 10**6)
 
 
 class Actors:
-    """The workspace workers start at once, and an analyst when it is first asked for."""
+    """An actor starts when it is first asked for."""
 
-    def __init__(self, namespace: str) -> None:
+    def __init__(
+        self,
+        namespace: str,
+        workers: WorkerSettings | None = None,
+        *,
+        private: bool = True,
+        shared: bool = False,
+    ) -> None:
+        """With `shared`, those that `mas up` keeps are used."""
         import ray
 
-        self._namespace = namespace
+        self._namespace, self._shared = namespace, shared
         # Actors inherit the environment that a job was submitted with.
         inherited = ray.get_runtime_context().runtime_env.get("env_vars", {})
         self._blanked = {name: "" for name in SECRETS if inherited.get(name)}
@@ -29,22 +65,16 @@ class Actors:
             log.warning(
                 "Ray sends a job's runtime_env to every node; keep secrets out of it", names=[*self._blanked]
             )
-        here = ray.get_runtime_context().get_node_id()
+        self.here: str = ray.get_runtime_context().get_node_id()
         listed: list[Json] = ray.nodes()  # type: ignore[no-untyped-call]
-        self._nodes = sorted((node["NodeID"] for node in listed if node["Alive"]), key=lambda id: id != here)
+        nodes = {node["NodeID"]: node["Resources"] for node in listed if node["Alive"]}
+        self._nodes = sorted(nodes, key=lambda id: id != self.here)
+        workers = workers or WorkerSettings()
+        self.size = private_size(workers) if private else cluster_size(workers, nodes.values())
         # Ray adds methods to the class that it is given, so it gets subclasses.
-        worker: Any = ray.remote(type("Workspace", (DataWorker,), {}))
+        self._workspace: Any = ray.remote(type("Workspace", (Workspace,), {}))
         self.analysts: dict[tuple[int, Role], Any] = {}
         """By team and role."""
-        # The workers stay on this node, where the data is. Analysts need no file, so they can run anywhere.
-        self.workers = [
-            worker.options(
-                max_concurrency=8, **self._options(f"workspace-{n + 1}", here, soft=False)
-            ).remote()
-            for n in range(min(4, max(1, (os.cpu_count() or 1) // 2)))
-        ]
-        for each in self.workers:
-            each.warm.remote()
 
     def start(self, roles: Iterable[Role], teams: int = 1) -> list[Any]:
         return [self.analyst(role, team) for role in roles for team in range(teams)]
@@ -55,21 +85,41 @@ class Actors:
 
             kind: Any = ray.remote(type("Analyst", (Analyst,), {"role": role}))
             name, node = f"{role}-{team + 1}" if team else role, self._nodes[team % len(self._nodes)]
-            self.analysts[team, role] = kind.options(**self._options(name, node, soft=True)).remote()
+            # One byte, since Ray ignores the soft affinity of an actor that asks for nothing.
+            place = {"memory": 1, "scheduling_strategy": _on(node, soft=True)}
+            self.analysts[team, role] = kind.options(**self._options(name, self._shared) | place).remote()
         return self.analysts[team, role]
 
-    def _options(self, name: str, node: str, *, soft: bool) -> Json:
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+    def worker(self, number: int | str, *, here: bool = False) -> Any:
+        """`here` is on the command's node, whether or not that offers any CPU."""
+        kept = self._shared and number in range(1, private_size(WorkerSettings()).least + 1)
+        place: Json = {"scheduling_strategy": _on(self.here, soft=False)}
+        if self.size.cpus and not here:
+            place = {"num_cpus": self.size.cpus, "memory": self.size.memory, "scheduling_strategy": "SPREAD"}
+        options = self._options(f"workspace-{number}", kept) | place
+        return self._workspace.options(max_concurrency=8, **options).remote()
 
+    def room(self) -> int:
+        """How many more data workers could start now."""
+        if not self.size.cpus:
+            return self.size.most
+        free = resolve_name("ray._private.state:available_resources_per_node")().values()
+        cpus, memory = self.size.cpus, self.size.memory or 1
+        return sum(int(min(node.get("CPU", 0) // cpus, node.get("memory", 0) // memory)) for node in free)
+
+    def _options(self, name: str, kept: bool) -> Json:
         # Ray never retries a call: only the bus knows which turns the journal already has.
         return {
             "name": name,
-            "namespace": self._namespace,
-            "get_if_exists": self._namespace == SHARED_NAMESPACE,
+            "namespace": SHARED_NAMESPACE if kept else self._namespace,
+            "get_if_exists": kept,
             "num_cpus": 0,
-            # One byte, since Ray ignores the soft affinity of an actor that asks for nothing.
-            "memory": 1 if soft else None,
             "max_restarts": -1,
             "runtime_env": {"env_vars": self._blanked} if self._blanked else None,
-            "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=soft),
         }
+
+
+def _on(node: str, *, soft: bool) -> Any:
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    return NodeAffinitySchedulingStrategy(node, soft=soft)

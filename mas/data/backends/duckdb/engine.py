@@ -17,6 +17,7 @@ from mas.data.errors import DamagedCache, DescribedError, EngineError, TooHeavy,
 from mas.data.scans import Scan, listed
 from mas.data.sql.cursor import Cursor, Cursors
 from mas.data.sql.quoting import literal, quote
+from mas.data.threads import thread_limit
 from mas.scratch import Scratch
 from mas.words import clip
 
@@ -197,6 +198,7 @@ class DuckDBEngine:
                 "temp_directory": str(scratch / "spill"),
                 "memory_limit": f"{memory_mb}MB",
                 "max_temp_directory_size": SPILL_LIMIT,
+                **thread_limit(),
             },
         )
         try:
