@@ -36,9 +36,10 @@ def _write(run: Path, out: Path, only: tuple[str, ...], launch: bool) -> None:
     import webbrowser
 
     from mas.files import write_atomically
+    from mas.reports.viewer_charts import draw
     from mas.traces.viewer.render import render
 
-    html, damage = render(run, only)
+    html, damage = render(run, only, draw)
     try:
         write_atomically(out, html, sync=False)
     except OSError as error:
@@ -55,9 +56,10 @@ def _follow(run: Path, port: int, launch: bool) -> None:
     import webbrowser
     from contextlib import suppress
 
+    from mas.reports.viewer_charts import draw
     from mas.traces.viewer.server import Follower
 
-    with Follower(run, port) as server, suppress(KeyboardInterrupt):
+    with Follower(run, port, draw) as server, suppress(KeyboardInterrupt):
         doing = "Following" if (run / "run.jsonl").exists() else "Waiting for a run in"
         click.echo(server.url)
         click.echo(f"{doing} {plain(str(run))}. Ctrl-C stops.", err=True)

@@ -4,18 +4,21 @@
 import asyncio
 import base64
 import json
+import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from playwright.sync_api import expect
 
 from mas.journal import records as r
 from mas.runs.folder import RunFolder
-from mas.traces.viewer.render import render
 from tests.browser import browser, off_thread, page  # noqa: F401
 from tests.scripted import RIGHT, Scripted, plain_records, solve, submit
 from tests.viewer.eventful import HASTY, OVERDUE, RULE
+from tests.viewer.pages import press, show, text
 from tests.viewer.serving import following
+from tests.viewer.varied import TAUGHT
 
 MARKUP = "</script><img src=x onerror=document.title=1><b>x</b><!--"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -33,21 +36,6 @@ EVERY_STEP = """async () => {
     }
     return said;
 }"""
-
-
-def show(page, run, tmp_path, fragment=""):
-    (tmp_path / "view.html").write_bytes(render(run).html)
-    page.goto(f"{(tmp_path / 'view.html').as_uri()}#{fragment}")
-    page.wait_for_selector("main h1")
-
-
-def text(page, label):
-    return page.locator(f'[aria-label="{label}"]').inner_text()
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
 
 
 def test_the_overview_is_filtered_sorted_and_searched_and_leads_to_a_task(page, eventful, tmp_path):
@@ -86,8 +74,9 @@ def test_a_task_shows_its_answer_its_evidence_and_any_linked_turn(page, eventful
     show(page, eventful, tmp_path, f"task=task_2&turn={retry['id']}")
     assert page.locator(".single b").inner_text() == "5"
     assert OVERDUE in text(page, "Answer")
-    assert RULE in text(page, "Findings")
-    assert "Write-off" not in text(page, "Findings")
+    assert RULE in text(page, "Brief")
+    assert RULE in text(page, "Rules")
+    assert "Write-off" not in text(page, "Brief")
     assert "open invoices that are past the limit" in text(page, "Plan")
     assert "8 of 8 passed" in text(page, "Checks")
     assert "The limit is 45 days" in text(page, "Objections")
@@ -98,6 +87,83 @@ def test_a_task_shows_its_answer_its_evidence_and_any_linked_turn(page, eventful
     assert retry["routing_reason"] in text(page, "Received")
     for fact in ("It was sent back", "The rule says 45 days, not 30.", "RunSql", "overdue_invoices\n5"):
         assert fact in text(page, "Work")
+
+
+def test_an_answer_without_a_plan_leads_with_its_caveats_and_has_its_rules_beside_the_query(page, varied, tmp_path):
+    show(page, varied / "overdue", tmp_path, "task=task_1")
+    assert "2; 3 if disputed invoices count" in text(page, "Caveats")
+    assert "Ages are as of the day" in text(page, "Caveats")
+    rules = text(page, "Rules")
+    assert "Overdue: An invoice is overdue when its status is 'open'" in rules
+    assert page.locator('[aria-label="Rules"] .chips code').all_inner_texts() == ["status", "age_days", "'open'", "45"]
+    assert TAUGHT in rules
+    assert TAUGHT not in text(page, "Caveats")
+    assert "Write-off" not in rules
+    assert "not cited" not in page.inner_text("main")
+    caveats, query, beside = (page.get_by_label(name, exact=True).bounding_box() for name in ("Caveats", "Query", "Rules"))
+    assert caveats["y"] < query["y"] == beside["y"] < 600
+
+    page.click("text=2 other rules")
+    expect(page.get_by_label("Rules")).to_contain_text("Interest: amount * 0.02 * age_days, by the current terms.")
+
+
+def test_the_budget_the_decider_tool_calls_and_costs_are_put_in_words(page, varied, tmp_path):
+    show(page, varied / "overdue", tmp_path, "task=task_1")
+    assert "Left to spend: 59 model calls" in text(page, "Work")
+    assert "exhausted" not in text(page, "Work")
+    for label in ("Selected step", "Decisions"):
+        assert "By the coordinator, without the model, at the final checkpoint" in text(page, label)
+    assert "executor\t1\t960\t$0.0123" in text(page, "Cost")
+    press(page, "m")
+    for fact in ("900 in · 60 out · $0.0123", "calls the tool submit", "\nFROM invoices\n"):
+        assert fact in page.locator('[aria-label="Work"] .panel').first.inner_text()
+    press(page, "/", *"checkdata")
+    assert "No defect was found." in text(page, "Work")
+
+
+def test_an_investigation_leads_with_its_report_and_is_a_tree_of_its_child_tasks(page, varied, tmp_path):
+    stored = json.loads((varied / "report" / "task_1" / "report.json").read_bytes())
+    show(page, varied / "report", tmp_path)
+    page.click("th >> text=Task")  # backwards, and still under their parent
+    assert page.locator(".tasks tbody a").all_inner_texts() == ["task_1", "task_1.2", "task_1.1"]
+    assert page.locator(".tasks .child").count() == 2
+    page.click("td >> text=Why did")
+    expect(page.locator(".story .card").first).to_contain_text(stored["conclusion"][0]["text"])
+    assert stored["findings"][0]["text"] in text(page, "Findings")
+    assert page.locator(".finding img").evaluate("img => img.decode().then(() => img.naturalWidth)") > 500
+    usage = json.loads((varied / "report" / "summary.json").read_bytes())["usage"]
+    assert f"{usage['model_calls']} model calls" in page.inner_text("h1 + .toolbar")
+    assert page.locator(".tree a").all_inner_texts() == ["task_1.1", "task_1.2"]
+    page.click(".finding >> text=task_1.1")
+    expect(page.locator("h1")).to_have_text("Total amount by region?")
+    page.click(".bar >> text='task_1'")
+    expect(page.get_by_label("Conclusion")).to_be_visible()
+
+
+def test_a_rerun_shows_what_changed_and_strikes_out_what_no_longer_holds(page, varied, tmp_path):
+    show(page, varied / "chart-again", tmp_path)
+    page.click(".question .badge >> text=changed")
+    expect(page.locator(".answer img")).to_be_visible()
+    changed = " ".join(text(page, "What changed").split())
+    for fact in ("North 200 → 250 +25%", "added West 55", "removed East 70", "invoices.csv", "6 → 7 rows"):
+        assert fact in changed
+    show(page, varied / "report-again", tmp_path, "task=task_1")
+    assert page.locator('[aria-label="Conclusion"] s').count() == 1
+    assert "Where it had South, the table now has North." in text(page, "Conclusion")
+    assert "Changed: 1 row changed" in text(page, "Findings")
+
+
+def test_every_step_of_old_runs_and_of_the_newer_analysts_is_shown_in_a_known_form(page, varied, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "format1" / "stored.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    warnings = []
+    page.on("console", lambda said: warnings.append(said.text))
+    for run, lead in [(tmp_path / "finished", "Answer"), (varied / "report-again", "Conclusion")]:
+        show(page, run, tmp_path, "task=task_1")
+        assert page.locator(".story .card").first.get_attribute("aria-label") == lead
+        assert page.get_by_role("alert").count() == 0
+        assert len(set(page.evaluate(EVERY_STEP))) == page.locator(".step").count()
+    assert warnings == []
 
 
 def test_memory_is_shown_as_it_was_at_that_turn(page, eventful, tmp_path):

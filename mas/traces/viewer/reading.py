@@ -12,13 +12,14 @@ from typing import NamedTuple
 from mas.errors import JournalError
 from mas.journal.file import Blobs, read_journal, salvage, well_formed
 from mas.journal.history import History
-from mas.journal.records import Asked, Json, Record, RunStarted, Seal, Suspended, to_json
+from mas.journal.records import Asked, Call, Json, Record, RunStarted, Seal, Suspended, to_json
 from mas.journal.rows import read_rows
 from mas.traces.trace import overview
+from mas.traces.usage import usage_of
+from mas.traces.viewer.released import ROWS, Draw, Released
+from mas.traces.viewer.rules import rules_of, submission_of
 from mas.traces.viewer.steps import steps_of
 
-ROWS = 500
-"""How much of an answer the page holds."""
 _IMAGES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"(?s)RIFF....WEBP"}
 
 
@@ -60,22 +61,27 @@ class RunReader:
             "tasks": [_against_seal(row, sealed) for row in rows] if ended else rows,
         }
 
-    def task(self, name: str) -> TaskView:
+    def task(self, name: str, draw: Draw | None = None) -> TaskView:
         file = self.path / name / "journal.jsonl"
         records, damage = self._read(file)
         row: Json = {"status": "unreadable" if records or damage else "waiting"}
         detail: Json = {"records": [], "steps": [], "answer": None, "images": {}}
-        history = None
+        history, released = None, Released(self._blobs, draw)
         with self._noting(damage), well_formed(file):
             if records:
                 history = History(records)
                 detail["records"] = [to_json(record) for record in history.records]
                 detail["steps"] = [vars(step) for step in steps_of(history)]
                 row = _row(history)
+                detail |= _grounds(history)
         with self._noting(damage), well_formed(file):
             if row.get("answer"):
                 answer = detail["answer"] = read_rows(self._blobs.get(row["answer"]["blob"]), ROWS)
                 row["first_row"] = [cell and cell[:80] for cell in answer[0][:4]] if answer else []
+                if row["chart"]:
+                    detail["picture"] = released.chart(row["chart"], row["answer"])
+            if report := row.get("report"):
+                detail["report"] = released.report(report)
         with self._noting(damage), well_formed(file):
             for blob in dict.fromkeys(_images_in(history) if history else ()):
                 with self._noting(damage):
@@ -104,6 +110,20 @@ def _row(history: History) -> Json:
         row |= {"status": "unfinished", "reason": "There is no verdict yet."}
     actions = Counter(message.payload["decision"]["action"] for message in history.decisions())
     return row | {"actions": actions, "abandoned": len(history.abandoned)}
+
+
+def _grounds(history: History) -> Json:
+    """What the answer rests on, and what each analyst spent on it."""
+    seen = overview(history)
+    submission = submission_of(history, seen)
+    calls = [record for record in (*history.abandoned, *history.records) if isinstance(record, Call)]
+    askers = dict.fromkeys(call.agent for call in calls if call.tool == "AskModel")
+    return {
+        "findings": (submission.get("brief") or {}).get("findings", []),
+        "plan": submission.get("plan"),
+        "rules": rules_of(history, seen),
+        "spent": {role: usage_of(c for c in calls if c.agent == role).model_dump() for role in askers},
+    }
 
 
 def _against_seal(row: Json, sealed: Json) -> Json:

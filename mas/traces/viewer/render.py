@@ -8,8 +8,12 @@ from mas.journal.open import with_child_tasks
 from mas.journal.records import Json
 from mas.traces.viewer.page import ASSETS, build_page, pack
 from mas.traces.viewer.reading import RunReader
+from mas.traces.viewer.released import Draw
 
-_SCRIPTS = ("format", "values", "steps", "search", "overview", "evidence", "timeline", "turn", "task", "app")
+_SCRIPTS = (
+    *("format", "values", "steps", "search", "redraw", "overview", "answer", "report", "changes"),
+    *("evidence", "timeline", "effects", "turn", "task", "app"),
+)
 
 
 class Rendered(NamedTuple):
@@ -22,14 +26,14 @@ def viewer_page(run: Path, data: Mapping[str, str], *, live: bool = False) -> by
     return build_page(f"{run.resolve().name} · mas", assets, data, live=live)
 
 
-def render(run: Path, only: Sequence[str] = ()) -> Rendered:
-    """The page of a whole run, or of `only` some of its tasks."""
+def render(run: Path, only: Sequence[str] = (), draw: Draw | None = None) -> Rendered:
+    """The page of a whole run, or of `only` some of its tasks with their children."""
     reader = RunReader(run)
     data = {}
 
     def rows() -> Iterator[Json]:
         for name in with_child_tasks(run, list(reader.journals()), only):
-            row, detail = reader.task(name)
+            row, detail = reader.task(name, draw)
             data[f"task/{name}"] = pack(detail)
             yield row
 

@@ -15,6 +15,7 @@ from mas.errors import ConfigError
 from mas.journal.records import Json
 from mas.traces.viewer.page import pack, to_json
 from mas.traces.viewer.reading import RunReader
+from mas.traces.viewer.released import Draw
 from mas.traces.viewer.render import viewer_page
 
 _HEADERS = {
@@ -33,14 +34,14 @@ class Follower(ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = True
 
-    def __init__(self, run: Path, port: int = 0) -> None:
+    def __init__(self, run: Path, port: int = 0, draw: Draw | None = None) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
             raise ConfigError(f"cannot listen on port {port}: {error.strerror}; choose another") from None
         self.secret = secrets.token_urlsafe(18)
         self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.secret}/"
-        self._reader = RunReader(run)
+        self._reader, self._draw = RunReader(run), draw
         self._rows: dict[str, Json] = {}
         self._lock = threading.Lock()
 
@@ -50,7 +51,7 @@ class Follower(ThreadingTCPServer):
         if name == "index":
             return "application/json", to_json(self._index())
         if name.startswith("task/") and (task := name.removeprefix("task/")) in self._reader.journals():
-            return "application/json", to_json(self._reader.task(task).detail)
+            return "application/json", to_json(self._reader.task(task, self._draw).detail)
         return None
 
     def _index(self) -> Json:

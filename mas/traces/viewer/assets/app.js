@@ -7,6 +7,9 @@ const HELP = [
   ["Home End", "First and last step"],
   ["c", "The step that caused this one"],
   ["d m", "Next decision, next model call"],
+  ["↑ ↓ PgUp PgDn", "Scroll the step"],
+  ["1 2 3 4", "Go to what the step received, did, sent and remembered"],
+  ["a", "Go to the answer"],
   ["/ n N", "Search; next and previous match"],
   ["] [", "Next and previous task"],
   ["x", "Timeline by order or by time"],
@@ -14,6 +17,8 @@ const HELP = [
   ["t", "Light or dark"],
   ["Esc", "Clear the search, then back to the list"],
 ];
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 class App {
   overview = new Overview(this);
@@ -25,7 +30,7 @@ class App {
   box = h("input", {
     type: "search",
     "aria-label": "Search",
-    oninput: () => this.go({ q: this.box.value, turn: "" }),
+    oninput: () => this.go({ q: this.box.value, turn: "", deep: "" }),
   });
   help = h(
     "dialog.card",
@@ -53,7 +58,7 @@ class App {
     this.index = index;
     const tools = [
       h("button", { onclick: toggleTheme }, "Theme"),
-      h("button", { onclick: () => this.help.showModal() }, "Keys"),
+      h("button.keys", { onclick: () => this.help.showModal() }, "Keys"),
     ];
     document.body.append(
       h(
@@ -61,9 +66,7 @@ class App {
         h("span.brand", "mas"),
         this.crumbs,
         this.pulse,
-        h("span.spacer"),
-        this.tally,
-        this.box,
+        h("div.search", this.tally, this.box),
         tools,
       ),
       this.stage,
@@ -82,6 +85,20 @@ class App {
   get place() {
     return { task: "", turn: "", q: "", ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
   }
+
+  childrenOf(parent) {
+    const children = this.index.tasks.filter((row) => row.parent_task === parent.task_id);
+    return children.sort((a, b) => naturally(a.task_id, b.task_id));
+  }
+
+  // The tasks whose parent, if they have one, is not in this page.
+  get roots() {
+    const held = new Set(this.index.tasks.map((row) => row.task_id));
+    return this.index.tasks.filter((row) => !held.has(row.parent_task));
+  }
+
+  toTask = (task) =>
+    this.index.tasks.some((row) => row.task_id === task) ? h("a", { href: link({ task }) }, task) : task;
 
   // Stepping and typing replace the address, so that Back leaves the task instead of undoing each key.
   go(change, remember = false) {
@@ -102,16 +119,27 @@ class App {
     return response.json();
   }
 
-  async draw() {
+  // A drawing that the reader has not asked for waits until it would disturb nothing.
+  async draw({ unasked = false } = {}) {
     const ticket = (this.ticket = Symbol());
-    const { task, q } = this.place;
+    const { task } = this.place;
     const row = this.index.tasks.find((row) => row.task_id === task);
-    const stale = row && JSON.stringify(row) !== JSON.stringify(this.taskView.row);
-    const detail = stale && (await this.load(row).catch((error) => error));
+    const version = row && JSON.stringify([row, this.childrenOf(row)]);
+    const detail = row && version !== this.version && (await this.load(row).catch((error) => error));
+    for (let waited = 0; unasked && ticket === this.ticket && isHeld(this.stage); waited += 50) {
+      if (waited === 1000 && this.index.live) replace(this.pulse, badge("paused", "warn"));
+      await pause(50);
+    }
     if (ticket !== this.ticket) return; // the reader has moved on
     if (detail instanceof Error)
       return replace(this.stage, banner("bad", `Cannot load ${task}:`, detail.message));
+    if (detail) this.version = version;
+    redraw(document.body, () => this.show(row, detail));
+  }
 
+  // `detail` is given if the task is new to its view, or has changed.
+  show(row, detail) {
+    const { task, q } = this.place;
     Search.set(q);
     if (this.box.value !== q) this.box.value = q;
     this.box.placeholder = row ? "Search this task  /" : "Search tasks  /";
@@ -119,13 +147,14 @@ class App {
     const arrived = !this.view.element.isConnected;
     if (arrived) replace(this.stage, this.view.element);
     if (row) this.overview.current = task;
-    if (stale) this.taskView.open(row, detail);
+    if (detail) this.taskView.open(row, detail);
     this.view.draw();
     if (task && !row)
       this.overview.element.prepend(banner("warn", "No such task.", `This page has no ${task}.`));
     if (arrived && !row) this.overview.element.querySelector(".current a")?.focus();
-    replace(this.crumbs, h("a", { href: "#" }, this.index.name), row && [muted("/"), h("b", task)]);
-    document.title = [row && task, this.index.name, "mas"].filter(Boolean).join(" · ");
+    const path = row ? [row.parent_task && this.toTask(row.parent_task), h("b", task)].filter(Boolean) : [];
+    replace(this.crumbs, h("a", { href: "#" }, this.index.name), path.map((crumb) => [muted("/"), crumb]));
+    document.title = dotted(row && task, this.index.name, "mas");
   }
 
   showCount(text) {
@@ -143,7 +172,7 @@ class App {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || this.help.open) return;
     const escape = () => {
       this.box.blur();
-      if (this.place.q) this.go({ q: "", turn: this.place.task && this.taskView.step?.id });
+      if (this.place.q) this.go({ q: "", deep: "", turn: this.place.task && this.taskView.step?.id });
       else if (this.place.task && event.target !== this.box) this.go({ task: "", turn: "" }, true);
     };
     const submit = () => {
@@ -156,19 +185,18 @@ class App {
       ...(event.target === this.box ? { Enter: submit } : { ...everywhere, ...this.view?.keys }),
     };
     if (!Object.hasOwn(keys, event.key)) return;
-    event.preventDefault();
-    keys[event.key]();
+    if (keys[event.key]() !== NATIVE) event.preventDefault();
   }
 
   async follow() {
     for (;;) {
       const index = await this.fetch("index").catch(() => null);
       replace(this.pulse, index ? badge("live", "good") : badge("disconnected", "bad"));
-      if (index && JSON.stringify(index) !== JSON.stringify(this.index)) {
+      if (index && (JSON.stringify(index) !== JSON.stringify(this.index) || this.overview.unsearched.length)) {
         this.index = index;
-        await this.draw();
+        await this.draw({ unasked: true });
       }
-      await new Promise((resolve) => setTimeout(resolve, 700));
+      await pause(700);
     }
   }
 }

@@ -1,74 +1,32 @@
-// A task's answer, and what stands behind it. `to(step, ...children)` makes a link to a step.
+// What stands behind a task's answer. `to(step, ...children)` makes a link to a step.
 
-function answerCard(row, rows) {
-  const { answer } = row;
-  if (!answer) return null;
-  const single = rows?.length === 1 && answer.columns.length === 1;
-  const table = () =>
-    single
-      ? h("div.single", muted(answer.columns[0]), h("b", showCell(rows[0][0])))
-      : showTable(answer.columns, rows);
-  const cut =
-    rows && rows.length < answer.rows
-      ? `; the first ${count(rows.length)} are here, and all in prediction.csv`
-      : "";
-  const copy = ({ target }) =>
-    navigator.clipboard.writeText(answer.code).then(() => (target.textContent = "Copied"));
-  return card(
-    ["suspended", "unfinished"].includes(row.status) ? "Best candidate so far" : "Answer",
-    [
-      muted(plural(answer.rows, "row"), cut),
-      h("span.spacer"),
-      h("button.small", { onclick: copy }, "Copy query"),
-    ],
-    h(
-      "div.answer",
-      rows ? table() : muted("The rows cannot be read."),
-      showCode(answer.code, answer.language),
-    ),
-    row.final_summary && h("p.text", row.final_summary),
-    answer.guards?.map((guard) => h("p.muted", `Changed by a guard: ${guard}`)),
-  );
-}
-
-const entry = (mark, ...content) => h("li", h("div", mark), h("div.text", content));
 const listCard = (title, note, entries) =>
   entries.length > 0 && card(title, note && muted(note), h("ul.entries", entries));
 
-// The message that carried the released result to its reviewers, which holds the plan and brief behind it.
-function submissionOf(task, row) {
-  const withResult = task.messages.filter(({ payload }) => payload.brief && payload.result);
-  const { blob, code } = row.answer ?? {};
-  return withResult.findLast(({ payload }) => payload.result.blob === blob && payload.result.code === code);
-}
-
-function planCards(task, row, to) {
-  const submission = submissionOf(task, row);
-  const { brief } = (submission ?? task.messages.findLast(({ payload }) => payload.brief))?.payload ?? {};
-  const { plan } = (submission ?? task.messages.findLast(({ payload }) => payload.plan))?.payload ?? {};
-  const findings = brief?.findings ?? [];
+function planCards(task, { findings = [], plan }, to) {
   const cited = findings.filter((finding) => plan?.cites.includes(finding.id));
   const others = findings.filter((finding) => !cited.includes(finding));
   const show = (list) =>
     h(
       "ul.entries",
-      list.map(({ id, text, by }) => {
+      list.map(({ id, kind, text, by }) => {
         const source = task.steps.find((step) => step.agent === by && step.sent.length);
         const [first, ...more] = text.split("\n");
         const line = [first, " ", to(source, words(by))];
         // Further lines that are indented are detail, such as a table's columns.
-        const folded = more.length > 0 && more.every((next) => next.startsWith(" "));
+        const folded = kind !== "rule" && more.length > 0 && more.every((next) => next.startsWith(" "));
         const detail = () => h("pre", more.map((next) => next.trim()).join("\n"));
-        return entry(h("code.tag", id), folded ? disclosure(line, more, detail) : line.with(0, text));
+        const whole = kind === "rule" ? showMarkdown(text) : text;
+        return entry(h("code.tag", id), folded ? disclosure(line, more, detail) : line.with(0, whole));
       }),
     );
   const rest = cited.length
-    ? `${count(others.length)} not cited`
-    : `${plural(others.length, "finding")} in the brief`;
+    ? `${count(others.length)} more that the solver was shown`
+    : `${plural(others.length, "finding")} that the team was shown`;
   return [
     findings.length > 0 &&
       card(
-        "Findings",
+        "Brief",
         cited.length > 0 && muted("cited by the plan"),
         show(cited),
         others.length > 0 && disclosure(muted(rest), others, () => show(others)),
@@ -100,21 +58,21 @@ function checksCard(final) {
 
 function decisionsCard(task, to) {
   const line = (step) => {
-    const { action, reason, checkpoint, by } = decisionOf(step);
-    return entry(badge(action), reason, " ", to(step, `${checkpoint}, by ${by}`));
+    const { action, reason } = decisionOf(step);
+    return entry(badge(action), reason, h("div", to(step, deciderOf(step))));
   };
   return listCard("Decisions", null, task.steps.filter(decisionOf).map(line));
 }
 
 function objectionsCard(task, to) {
   const lines = task.steps.flatMap((step) =>
-    objectionsOf(step).map(({ blocking, summary, evidence }) =>
+    objectionsOf(step).map(({ blocking, topic, summary, evidence }) =>
       entry(
         badge(blocking ? "blocking" : "advisory", blocking ? "warn" : "plain"),
         summary,
         " ",
-        to(step, titleOf({ ...step, lane: step.sent[0].message.thread })),
-        evidence && h("blockquote", evidence),
+        to(step, titleOf({ ...step, thread: step.sent[0].message.thread })),
+        evidence && h("blockquote", topic === "rule" ? showMarkdown(evidence) : evidence),
       ),
     ),
   );
@@ -131,6 +89,20 @@ function confidenceCard({ confidence, synthesis }) {
   return [listCard("Confidence", agreeing, parts), listCard("Disagreements", null, disagreements)];
 }
 
+function costCard({ spent = {} }) {
+  const priced = Object.values(spent).some((usage) => usage.cost != null);
+  const line = ([role, usage]) =>
+    h(
+      "tr",
+      h("td", words(role)),
+      [count(usage.model_calls), count(tokensOf(usage))].map((figure) => h("td.number", figure)),
+      priced && h("td.number", costOf([usage])),
+    );
+  const head = h("tr", h("th", "Analyst"), ["Calls", "Tokens", priced && "Cost"].map((name) => name && h("th.number", name)));
+  const lines = Object.entries(spent).map(line);
+  return lines.length > 0 && card("Cost", null, h("table", h("thead", head), h("tbody", lines)));
+}
+
 function extractedCards(task, to) {
   return task.steps.flatMap((step) =>
     step.effects
@@ -141,22 +113,17 @@ function extractedCards(task, to) {
   );
 }
 
-function evidence(task, row, to) {
+function evidence(task, detail, to) {
   const final = task.messages.findLast(({ payload }) => payload.status && payload.decision)?.payload ?? {};
-  const tried = (...builds) =>
-    builds.map((build) =>
-      orElse(build, () =>
-        card("Evidence", null, muted("This part has an unfamiliar form. The steps hold all of it.")),
-      ),
-    );
   return [
     h(
       "div.columns",
       h(
         "div.stack",
         tried(
-          () => planCards(task, row, to),
+          () => planCards(task, detail, to),
           () => checksCard(final),
+          () => costCard(detail),
         ),
       ),
       h(

@@ -15,6 +15,7 @@ const count = (number) => number.toLocaleString("en");
 const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 const sum = (items, measure) => items.reduce((total, item) => total + (measure(item) ?? 0), 0);
 const tokensOf = (usage) => (usage?.prompt_tokens ?? 0) + (usage?.completion_tokens ?? 0);
+const dotted = (...parts) => parts.flat().filter(Boolean).join(" · ");
 const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
 const without = (object, ...keys) =>
   Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
@@ -53,6 +54,11 @@ function card(title, extras, ...body) {
   return h("section.card", { "aria-label": title }, h("header", h("h2", title), extras), h("div.body", body));
 }
 
+const entry = (mark, ...content) => h("li", h("div", mark), h("div.text", content));
+
+// A caveat that only cites a taught rule warns of nothing.
+const isWarning = (caveat) => !(caveat.rule && caveat.kind === "assumption");
+
 function damageBanner(damage) {
   const advice = "What could be read is shown, but it is not verified.";
   return (
@@ -71,7 +77,12 @@ function orElse(build, fallback) {
   }
 }
 
-// Where the reader is, as the fragment of a URL: {task, turn, q}.
+const tried = (...builds) =>
+  builds.map((build) =>
+    orElse(build, () => card("Unfamiliar", null, muted("This part has an unknown form. The steps hold all of it."))),
+  );
+
+// Where the reader is, as the fragment of a URL: {task, turn, q, deep}.
 function link(place) {
   return `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value))}`;
 }

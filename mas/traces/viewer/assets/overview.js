@@ -11,13 +11,23 @@ const COLUMNS = [
   { name: "Time", key: (row) => row.seconds ?? -1, number: true },
 ];
 
+// A task's answer in one line.
+function gistOf({ answer, report, first_row: first, final_summary: summary, reason }) {
+  if (report) return `${plural(report.findings.length, "finding")}${summary ? `: ${summary}` : ""}`;
+  if (!answer) return reason ?? "";
+  const cells = first?.map((cell) => cell ?? "NULL").join(", ");
+  const size = answer.rows !== 1 && `${plural(answer.rows, "row")}${cells ? ": " : ""}`;
+  return [size, cells, answer.rows > 1 && " …"];
+}
+
 class Overview {
   element = h("main.overview");
   status = null;
   order = { column: COLUMNS[0], sign: 1 };
   current = null;
   rows = [];
-  deep = { query: null, found: new Map() }; // how many steps of each task hold the query
+  searched = new Map(); // for each task, how many steps hold the query, and in which version of its journal
+  searching = false;
 
   constructor(app) {
     this.app = app;
@@ -25,16 +35,28 @@ class Overview {
     this.setup = disclosure(muted("How this run was set up"), null, setup);
   }
 
+  // Each task is followed by its children.
   sorted() {
     const { column, sign } = this.order;
     const compare = (a, b) => (typeof a === "number" ? a - b : naturally(a, b));
-    return this.app.index.tasks.toSorted(
-      (a, b) => sign * compare(column.key(a), column.key(b)) || naturally(a.task_id, b.task_id),
-    );
+    const branch = (rows) =>
+      rows
+        .toSorted((a, b) => sign * compare(column.key(a), column.key(b)) || naturally(a.task_id, b.task_id))
+        .flatMap((row) => [row, ...branch(this.app.childrenOf(row))]);
+    return branch(this.app.roots);
   }
 
   found(row) {
-    return this.deep.query === this.app.place.q ? this.deep.found.get(row.task_id) : 0;
+    const { q, deep } = this.app.place;
+    const searched = this.searched.get(row.task_id);
+    return deep && searched?.q === q ? searched.steps : 0;
+  }
+
+  // The tasks whose journals have yet to be searched, or have grown since.
+  get unsearched() {
+    const { q, deep, task } = this.app.place;
+    const isDone = (row, done = this.searched.get(row.task_id)) => done?.q === q && done.version === row.version;
+    return deep && q && !task ? this.app.index.tasks.filter((row) => !isDone(row)) : [];
   }
 
   draw() {
@@ -47,13 +69,17 @@ class Overview {
         words(r.status),
         r.reason,
         r.doubts,
+        r.caveats?.map((caveat) => caveat.text),
+        r.final_summary,
         r.answer?.code,
         r.first_row,
       ]);
     const wanted = (row) => !this.status || row.status === this.status;
     this.rows = this.sorted().filter((row) => wanted(row) && (Search.matches(text(row)) || this.found(row)));
     const damaged = index.tasks.filter((row) => row.damage.length).map((row) => row.task_id);
-    const deeper = place.q && this.deep.query !== place.q;
+    const deeper = place.q && !place.deep;
+    const reading = this.unsearched.length > 0;
+    const nothing = reading ? "Searching the journals…" : "No task matches.";
     replace(
       this.element,
       damageBanner([...index.damage, ...(damaged.length ? [`see ${damaged.join(", ")}`] : [])]),
@@ -65,7 +91,7 @@ class Overview {
         deeper &&
           h(
             "button",
-            { onclick: () => this.searchJournals() },
+            { onclick: () => this.submitSearch() },
             "Search inside the journals too ",
             h("kbd", "Enter"),
           ),
@@ -87,11 +113,12 @@ class Overview {
           ),
         ),
         !this.rows.length &&
-          h("p.nothing", index.tasks.length ? "No task matches." : "No task has started yet."),
+          h("p.nothing", index.tasks.length ? nothing : "No task has started yet."),
       ),
       this.setup,
     );
-    this.app.showCount(place.q ? `${this.rows.length} of ${index.tasks.length}` : "");
+    this.app.showCount(place.q ? `${this.rows.length} of ${index.tasks.length}${reading ? ", searching" : ""}` : "");
+    if (reading && !this.searching) this.searchJournals();
   }
 
   heading() {
@@ -108,12 +135,12 @@ class Overview {
     ];
     return h(
       "div.heading",
-      h("div", h("h1", name), muted(about.filter(Boolean).join(" · "))),
+      h("div", h("h1", name), muted(dotted(about))),
       figure(`${tasks.filter((row) => row.status === "approved").length} / ${tasks.length}`, "approved"),
       figure(count(sum(tasks, (row) => row.usage?.model_calls)), "model calls"),
       figure(count(sum(tasks, (row) => tokensOf(row.usage))), "tokens"),
       figure(costOf(tasks.flatMap((row) => row.usage ?? [])), "cost"),
-      figure(duration(sum(tasks, (row) => row.seconds)), "task time"),
+      figure(duration(sum(this.app.roots, (row) => row.seconds)), "task time"),
     );
   }
 
@@ -122,20 +149,23 @@ class Overview {
     const filter = (status, label, number) =>
       h(
         `button.filter.${toneOf(status)}`,
-        { "aria-pressed": String(this.status === status), onclick: () => this.change({ status }) },
+        { "data-key": status, "aria-pressed": String(this.status === status), onclick: () => this.change({ status }) },
         status && h("i.dot"),
         `${label} `,
         muted(String(number)),
       );
-    const groups = [...Map.groupBy(tasks, (row) => row.status)].sort(([a], [b]) => naturally(a, b));
+    // The filter that is on keeps its button when its last task has moved on.
+    const statuses = new Set([this.status, ...tasks.map((row) => row.status)].filter(Boolean).sort());
+    const having = (status) => tasks.filter((row) => row.status === status).length;
     return [
       filter(null, "all", tasks.length),
-      groups.map(([s, rows]) => filter(s, words(statusName(s, live)), rows.length)),
+      [...statuses].map((s) => filter(s, words(statusName(s, live)), having(s))),
     ];
   }
 
   change(fields) {
-    Object.assign(this, fields).draw();
+    Object.assign(this, fields);
+    redraw(this.element, () => this.draw());
   }
 
   header(column) {
@@ -150,37 +180,37 @@ class Overview {
   }
 
   line(row) {
-    const { answer, usage, actions = {} } = row;
+    const { usage, actions = {} } = row;
     const href = this.linkTo(row);
-    const cells = row.first_row?.map((cell) => cell ?? "NULL").join(", ");
-    const size = answer && answer.rows !== 1 && `${plural(answer.rows, "row")}${cells ? ": " : ""}`;
+    const changed = row.changes && hasChanged(row.changes);
+    const caveats = (row.report?.caveats ?? row.caveats)?.filter(isWarning);
+    const nested = this.rows.some((other) => other.task_id === row.parent_task);
     const detours = [
       actions.replan && plural(actions.replan, "replan"),
       actions.retry && plural(actions.retry, "retry", "retries"),
-      row.doubts?.length && plural(row.doubts.length, "doubt"),
+      caveats?.length ? plural(caveats.length, "caveat") : row.doubts?.length && plural(row.doubts.length, "doubt"),
     ];
     return h(
-      row.task_id === this.current ? "tr.current" : "tr",
+      `tr${row.task_id === this.current ? ".current" : ""}${nested ? ".child" : ""}`,
       { onclick: (event) => event.target.closest("a") || getSelection().toString() || location.assign(href) },
-      h("td", h("a", { href }, row.task_id)),
+      h("td.name", h("a", { href, "data-key": row.task_id }, row.task_id)),
       h(
         "td.question",
         this.found(row) > 0 && badge(`found in ${plural(this.found(row), "step")}`, "accent"),
+        changed != null && badge(changed ? "changed" : "same as before", changed ? "accent" : "plain"),
         h("div", row.question ?? ""),
-        h("div.gist", answer ? [size, cells, answer.rows > 1 && " …"] : (row.reason ?? "")),
+        h("div.gist", gistOf(row)),
       ),
       h(
-        "td",
+        "td.status",
         statusBadge(row.status, this.app.index.live),
         row.damage.length > 0 && [" ", badge("damaged", "bad")],
-        h("div.detours", detours.filter(Boolean).join(" · ")),
+        h("div.detours", dotted(detours)),
       ),
       h("td", row.team_confidence && meter(row.team_confidence.overall)),
-      [
-        usage && count(usage.model_calls),
-        usage && count(tokensOf(usage)),
-        usage && duration(row.seconds),
-      ].map((v) => h("td.number", v)),
+      h("td.number", { "data-unit": usage && "calls" }, usage && count(usage.model_calls)),
+      h("td.number", { "data-unit": usage && "tokens" }, usage && count(tokensOf(usage))),
+      h("td.number", usage && duration(row.seconds)),
     );
   }
 
@@ -189,15 +219,17 @@ class Overview {
   }
 
   async searchJournals() {
-    const { q } = this.app.place;
-    const found = new Map();
-    for (const [done, row] of this.app.index.tasks.entries()) {
-      const detail = await this.app.load(row);
-      if (this.app.place.q !== q || this.app.place.task) return;
-      found.set(row.task_id, linkSteps(detail).steps.filter(Search.finds).length);
-      this.app.showCount(`reading ${done + 1} of ${this.app.index.tasks.length}`);
+    this.searching = true;
+    for (let row; (row = this.unsearched[0]); ) {
+      const { q } = this.app.place;
+      const detail = await this.app.load(row).catch(() => null);
+      if (!detail) return (this.searching = false); // it goes on when the server answers again
+      if (this.app.place.q !== q) continue;
+      const steps = linkSteps(detail).steps.filter(Search.finds).length;
+      this.searched.set(row.task_id, { q, version: row.version, steps });
     }
-    this.change({ deep: { query: q, found } });
+    this.searching = false;
+    if (!this.app.place.task) this.app.draw({ unasked: true });
   }
 
   move(by) {
@@ -207,7 +239,7 @@ class Overview {
   }
 
   submitSearch() {
-    if (this.app.place.q) this.searchJournals();
+    if (this.app.place.q) this.app.go({ deep: "1" });
   }
 
   keys = {

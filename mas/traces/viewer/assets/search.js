@@ -1,16 +1,17 @@
-// What is being searched for. A match holds every word, in any case.
+// What is being searched for. A match holds every word and quoted phrase, in any case.
 
 const Search = {
   words: [],
   texts: new WeakMap(),
 
   set(query) {
-    Search.words = query.toLowerCase().split(/\s+/).filter(Boolean);
+    const terms = Search.textOf(query).matchAll(/["“”]([^"“”]*)["“”]?|['‘](.+?)['’](?!\S)|([^\s"“”]+)/g);
+    Search.words = [...terms].map(([, ...forms]) => forms.join("").trim()).filter(Boolean);
   },
 
   // A value's own text, without the names of its fields.
   textOf(value) {
-    if (value === null || typeof value !== "object") return String(value ?? "").toLowerCase();
+    if (value === null || typeof value !== "object") return String(value ?? "").toLowerCase().replace(/\s+/g, " ");
     return Object.values(value).map(Search.textOf).join("\n");
   },
 
@@ -38,7 +39,7 @@ const Search = {
   ranges(root) {
     const ranges = [];
     const pattern = new RegExp(
-      Search.words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"),
+      Search.words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(" ", "\\s+")).join("|"),
       "gi",
     );
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);

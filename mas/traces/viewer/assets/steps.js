@@ -33,6 +33,13 @@ const typeOf = (step) =>
   step.received?.message.type ?? step.sent[0]?.message.type ?? step.record?.kind ?? "unknown";
 const titleOf = (step) => words(step.agent) + (step.thread === "main" ? "" : ` · ${step.thread}`);
 
+function deciderOf(step) {
+  const { by, checkpoint, evidence } = decisionOf(step);
+  const how = by === "model" ? "asking the model" : "without the model";
+  const why = evidence ? `; evidence: ${words(evidence)}` : "";
+  return `By the ${words(step.agent)}, ${how}, at the ${checkpoint} checkpoint${why}`;
+}
+
 function hasFailed(step) {
   return (
     Boolean(step.record?.crash) ||

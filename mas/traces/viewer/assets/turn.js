@@ -1,7 +1,7 @@
 // One step in full: what came in and why, what the analyst did, what it sent, and what it remembered.
 
 const part = (title, note, ...body) =>
-  h("section.part", { "aria-label": title }, h("h3", title, " ", muted(note)), body);
+  h("section.part", { "aria-label": title, tabindex: -1 }, h("h3", title, " ", muted(note)), body);
 const panel = (heading, ...body) => h("div.panel", h("header", heading), body);
 
 function showPayload(payload, open) {
@@ -42,88 +42,6 @@ function showSent(task, step, to) {
   });
 }
 
-const withCalls = (text, calls = []) =>
-  [text, ...calls.map((call) => `${call.name} ${call.arguments}`)].filter(Boolean).join("\n");
-
-function showChat(chat, images, open) {
-  const content = typeof chat.content === "string" ? chat.content : JSON.stringify(chat.content, null, 1);
-  const text = withCalls(content, chat.calls);
-  const pieces = () => text.split(/^(## .*)$/m).map((piece, index) => (index % 2 ? h("b", piece) : piece));
-  const picture = (name) =>
-    Object.hasOwn(images, name)
-      ? h("img", { src: images[name], alt: `Image ${name}` })
-      : h("p.muted", `Image ${name} cannot be shown.`);
-  const summary = [h("span.role", chat.role), muted(` ${count(text.length)} chars · ${text.slice(0, 160)}`)];
-  return disclosure(
-    summary,
-    text,
-    () => [h("pre.prompt", pieces()), chat.images?.map(picture)],
-    open || chat.images?.length > 0,
-  );
-}
-
-function showReply({ text: written, calls, cut_off }) {
-  const text = withCalls(written, calls);
-  const raw = () => h("pre", text);
-  let parsed = null;
-  try {
-    parsed = JSON.parse(text);
-  } catch {} // plain text is a reply too
-  return h(
-    "div.reply",
-    h("span.role", "reply"),
-    cut_off && badge("cut off", "warn"),
-    isObject(parsed) ? [showValue(parsed), disclosure(muted("as written"), null, raw)] : raw(),
-  );
-}
-
-function showModelCall({ request, outcome }, images) {
-  const { messages, ...settings } = request.prompt;
-  return [
-    h(
-      "div",
-      messages.map((chat, index) => showChat(chat, images, index === messages.length - 1)),
-      disclosure(muted("settings and reply format"), settings, () => showValue(settings)),
-    ),
-    outcome?.value && showReply(outcome.value),
-  ];
-}
-
-function showToolCall({ request, outcome }) {
-  const result = outcome?.value;
-  // The result repeats the code, unless a guard changed it.
-  const repeated = typeof result?.code === "string" && Object.values(request ?? {}).includes(result.code);
-  return [
-    !isEmpty(request ?? null) && showValue(request),
-    result != null &&
-      h("div.reply", h("span.role", "result"), showPart(repeated ? { ...result, code: "" } : result)),
-  ];
-}
-
-function showEffect(step, effect, images) {
-  const { tool, request, outcome, seconds } = effect;
-  const asked = modelCalls(step).includes(effect);
-  const used = asked && outcome?.value;
-  const cost = used
-    ? `${count(used.prompt_tokens ?? 0)} in, ${count(used.completion_tokens ?? 0)} out · `
-    : "";
-  return panel(
-    [
-      h(`i.dot.${asked ? "accent" : "teal"}`),
-      h("b", tool),
-      !outcome && badge(effect.kind, "warn"),
-      h("span.spacer"),
-      muted(cost, duration(seconds)),
-    ],
-    orElse(
-      () => (asked ? showModelCall(effect, images) : showToolCall(effect)),
-      () => showValue({ request, outcome }),
-    ),
-    outcome?.failure &&
-      banner("bad", `Failed (${outcome.failure.kind}).`, h("span.text", outcome.failure.message)),
-  );
-}
-
 function showMemory({ memory, record }) {
   const writes = record?.writes ?? {};
   const slots = Object.entries({ ...memory, ...writes }).map(([name, value]) => {
@@ -151,7 +69,7 @@ function showStep(task, step, images, to) {
   return [
     step.unfinished && banner("accent", "Not finished.", "The journal holds no end to this turn."),
     record?.crash && banner("bad", "Crashed.", record.crash),
-    decision && banner(toneOf(decision.action), `Decided: ${decision.action}.`, decision.reason),
+    decision && banner(toneOf(decision.action), `Decided: ${decision.action}.`, decision.reason, " ", muted(deciderOf(step))),
     objectionsOf(step).map((objection) => banner("warn", "Objected.", objection.summary)),
     isNote && part("Recorded", record.kind, showValue(without(record, "seq", "kind", "time", "hash", "policies", "rules"))),
     step.received && part("Received", "", showReceived(step, to)),

@@ -25,6 +25,21 @@ function showCode(code, language) {
   return h("pre.code", pieces);
 }
 
+// The marks that a rule in knowledge.md may have: bold, italics, code and links. A product such as
+// `a * b` keeps its sign, and a link is not followed.
+const MARKS = /```\w*\n?([^]+?)\n?\s*```|`([^`\n]+)`|(?<![\w*])(\*\*|\*)(?=[^\s*])(.+?)(?<=[^\s*])\3(?![\w*])|\[([^\]\n]+)\]\((\S+)\)/;
+
+function showMarkdown(text) {
+  const found = MARKS.exec(text);
+  if (!found) return text;
+  const [all, block, code, mark, marked, label, address] = found;
+  const shown =
+    (block && h("pre", block)) ||
+    (code && h("code", code)) ||
+    (mark ? h(mark === "*" ? "i" : "b", showMarkdown(marked)) : `${label} (${address})`);
+  return [text.slice(0, found.index), shown, showMarkdown(text.slice(found.index + all.length))];
+}
+
 // Long lists are drawn a page at a time. A page is extended to reach what is searched for.
 function paged(holder, items, draw) {
   let shown = 0;
@@ -92,14 +107,17 @@ function showExtracted({ name, source, columns, rows, ...rest }) {
 
 // Closed until asked for, or until the search finds something in `value`. Its content is built on opening.
 function disclosure(summary, value, build, open = false) {
-  const details = h("details", h("summary", summary));
-  const expand = () => details.childElementCount === 1 && details.append(h("div.inside", build()));
-  details.addEventListener("toggle", expand);
-  if (open || Search.touches(value)) {
-    details.open = true;
-    expand();
-  }
+  const details = h("details", h("summary", { onclick: () => (details.byReader = true) }, summary));
+  details.build = build;
+  details.addEventListener("toggle", () => setOpen(details, details.open, details.byReader));
+  if (open || Search.touches(value)) setOpen(details, true, false);
   return details;
+}
+
+// What the reader has opened or closed stays so when the view is drawn again.
+function setOpen(details, open, byReader) {
+  Object.assign(details, { open, byReader });
+  if (open && details.childElementCount === 1) details.append(h("div.inside", details.build()));
 }
 
 const isEmpty = (value) =>
@@ -127,7 +145,12 @@ function showFields(object) {
   const empty = entries.filter(([, value]) => isEmpty(value)).map(([key]) => words(key));
   const field = ([key, value]) => {
     const isCode = typeof value === "string" && (key === "sql" || key === "code");
-    const shown = isCode ? showCode(value, object.language ?? object.action) : showPart(value);
+    const isRule = key === "text" && (object.kind === "rule" ? "by" in object : "about_field" in object);
+    const shown = isCode
+      ? showCode(value, object.language ?? object.action)
+      : isRule
+        ? h("span.text", showMarkdown(value.replace(/^[-*+]\s+/, "")))
+        : showPart(value);
     return h(
       shown.matches?.("div, ol, pre, details") ? "div.field.block" : "div.field",
       h("dt", words(key)),
@@ -137,7 +160,7 @@ function showFields(object) {
   return h(
     "div.fields",
     h("dl", entries.filter(([, value]) => !isEmpty(value)).map(field)),
-    empty.length > 0 && h("p.empty", `empty: ${empty.join(", ")}`),
+    empty.length > 0 && h("p.empty", `Nothing under: ${empty.join(", ")}`),
   );
 }
 
