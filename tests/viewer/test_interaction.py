@@ -84,7 +84,12 @@ def test_a_search_follows_the_journals_and_a_filter_outlasts_its_last_task(page,
 def test_quotes_ask_for_a_phrase_and_a_search_survives_a_reload(page, eventful, tmp_path):
     show(page, eventful, tmp_path)
     tasks = page.locator(".tasks tbody a")
-    for query, found in [("“are overdue”", 1), ("'are overdue'", 1), ('"overdue are"', 0), ("overdue are", 1)]:
+    for query, found in [
+        ("“are overdue”", 1),
+        ("'are overdue'", 1),
+        ('"overdue are"', 0),
+        ("overdue are", 1),
+    ]:
         page.fill("input", query)
         assert tasks.count() == found, query
     page.fill("input", MONTH)

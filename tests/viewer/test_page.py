@@ -89,22 +89,33 @@ def test_a_task_shows_its_answer_its_evidence_and_any_linked_turn(page, eventful
         assert fact in text(page, "Work")
 
 
-def test_an_answer_without_a_plan_leads_with_its_caveats_and_has_its_rules_beside_the_query(page, varied, tmp_path):
+def test_an_answer_without_a_plan_leads_with_its_caveats_and_has_its_rules_beside_the_query(
+    page, varied, tmp_path
+):
     show(page, varied / "overdue", tmp_path, "task=task_1")
     assert "2; 3 if disputed invoices count" in text(page, "Caveats")
     assert "Ages are as of the day" in text(page, "Caveats")
     rules = text(page, "Rules")
     assert "Overdue: An invoice is overdue when its status is 'open'" in rules
-    assert page.locator('[aria-label="Rules"] .chips code').all_inner_texts() == ["status", "age_days", "'open'", "45"]
+    assert page.locator('[aria-label="Rules"] .chips code').all_inner_texts() == [
+        "status",
+        "age_days",
+        "'open'",
+        "45",
+    ]
     assert TAUGHT in rules
     assert TAUGHT not in text(page, "Caveats")
     assert "Write-off" not in rules
     assert "not cited" not in page.inner_text("main")
-    caveats, query, beside = (page.get_by_label(name, exact=True).bounding_box() for name in ("Caveats", "Query", "Rules"))
+    caveats, query, beside = (
+        page.get_by_label(name, exact=True).bounding_box() for name in ("Caveats", "Query", "Rules")
+    )
     assert caveats["y"] < query["y"] == beside["y"] < 600
 
     page.click("text=2 other rules")
-    expect(page.get_by_label("Rules")).to_contain_text("Interest: amount * 0.02 * age_days, by the current terms.")
+    expect(page.get_by_label("Rules")).to_contain_text(
+        "Interest: amount * 0.02 * age_days, by the current terms."
+    )
 
 
 def test_the_budget_the_decider_tool_calls_and_costs_are_put_in_words(page, varied, tmp_path):

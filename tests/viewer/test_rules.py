@@ -12,7 +12,11 @@ OVERDUE = "Overdue: its status is 'open' and age_days is greater than 45."
     ("rule", "code", "expected"),
     [
         (OVERDUE, "status = 'open' AND age_days > 45.0", (["status", "age_days", "'open'", "45"], [], True)),
-        (OVERDUE, "status = 'open' AND age_days > 30 -- not 45", (["status", "age_days", "'open'"], ["45"], False)),
+        (
+            OVERDUE,
+            "status = 'open' AND age_days > 30 -- not 45",
+            (["status", "age_days", "'open'"], ["45"], False),
+        ),
         ("Revenue counts paid orders only.", "state = 'paid'", (["'paid'"], [], True)),
         ("Margin is amount less cost.", 'sum("amount" - "cost")', (["amount", "cost"], [], True)),
         ("A large amount is over 10,000.", "amount IN (10000,20000)", (["amount", "10,000"], [], True)),

@@ -30,7 +30,12 @@ function caveatsOf({ caveats = [], doubts = [], reason, assumption }) {
 
 function showRule({ id, text, taught, used, cited, held = [], absent = [] }, noun) {
   const tokens = (label, list) =>
-    list.length > 0 && h("div.chips", h("small", label), list.map((token) => h("code.tag", token)));
+    list.length > 0 &&
+    h(
+      "div.chips",
+      h("small", label),
+      list.map((token) => h("code.tag", token)),
+    );
   return entry(
     taught ? badge("taught", "accent") : h("code.tag", id || "R"),
     taught ? text : showMarkdown(text),
@@ -41,7 +46,11 @@ function showRule({ id, text, taught, used, cited, held = [], absent = [] }, nou
 
 function rulesSection(rules, noun) {
   const { used = [], others = [] } = Object.groupBy(rules, (rule) => (rule.used ? "used" : "others"));
-  const show = (list) => h("ul.entries", list.map((rule) => showRule(rule, noun)));
+  const show = (list) =>
+    h(
+      "ul.entries",
+      list.map((rule) => showRule(rule, noun)),
+    );
   const rest = `${plural(others.length, used.length ? "other rule" : "rule")} that the solver was shown`;
   return (
     rules.length > 0 &&
@@ -67,7 +76,8 @@ function showPicture({ title, notes, wide, narrow }) {
 }
 
 function codeSection({ code, language, guards }) {
-  const copy = ({ target }) => navigator.clipboard.writeText(code).then(() => (target.textContent = "Copied"));
+  const copy = ({ target }) =>
+    navigator.clipboard.writeText(code).then(() => (target.textContent = "Copied"));
   const title = language === "python" ? "Program" : "Query";
   return h(
     "section.stack",

@@ -153,7 +153,11 @@ class App {
       this.overview.element.prepend(banner("warn", "No such task.", `This page has no ${task}.`));
     if (arrived && !row) this.overview.element.querySelector(".current a")?.focus();
     const path = row ? [row.parent_task && this.toTask(row.parent_task), h("b", task)].filter(Boolean) : [];
-    replace(this.crumbs, h("a", { href: "#" }, this.index.name), path.map((crumb) => [muted("/"), crumb]));
+    replace(
+      this.crumbs,
+      h("a", { href: "#" }, this.index.name),
+      path.map((crumb) => [muted("/"), crumb]),
+    );
     document.title = dotted(row && task, this.index.name, "mas");
   }
 
@@ -192,7 +196,10 @@ class App {
     for (;;) {
       const index = await this.fetch("index").catch(() => null);
       replace(this.pulse, index ? badge("live", "good") : badge("disconnected", "bad"));
-      if (index && (JSON.stringify(index) !== JSON.stringify(this.index) || this.overview.unsearched.length)) {
+      if (
+        index &&
+        (JSON.stringify(index) !== JSON.stringify(this.index) || this.overview.unsearched.length)
+      ) {
         this.index = index;
         await this.draw({ unasked: true });
       }

@@ -5,7 +5,9 @@ const MISMATCHES = { fails: ["no answer", "bad"], doubt: ["doubt", "bad"], cavea
 const isSame = (change) => !(change.added || change.removed || change.changed || change.reordered);
 
 function changeInBrief(change) {
-  const counts = ["changed", "added", "removed"].map((how) => change[how] && `${plural(change[how], "row")} ${how}`);
+  const counts = ["changed", "added", "removed"].map(
+    (how) => change[how] && `${plural(change[how], "row")} ${how}`,
+  );
   return [...counts, change.reordered && "in another order"].filter(Boolean).join(", ");
 }
 
@@ -30,7 +32,9 @@ function showResultChange(change) {
   };
   const line = ({ before, after }) => [
     before && after ? badge("changed", "accent") : after ? badge("added", "good") : badge("removed", "bad"),
-    ...(after ?? before).map((cell, n) => (before && after && before[n] !== cell ? moved(before[n], cell) : cell)),
+    ...(after ?? before).map((cell, n) =>
+      before && after && before[n] !== cell ? moved(before[n], cell) : cell,
+    ),
   ];
   const unlisted = change.added + change.removed + change.changed - change.rows.length;
   const drawCell = (cell) => (cell instanceof Node ? cell : showCell(cell));
@@ -56,11 +60,15 @@ function changesCard({ changes }) {
   if (!changes) return null;
   const files = (label, names, tone) => names.length > 0 && entry(badge(label, tone), names.join(", "));
   const inputs = [
-    ...changes.mismatches.map(({ effect, text, evidence }) => entry(badge(...MISMATCHES[effect]), text, " ", evidence)),
+    ...changes.mismatches.map(({ effect, text, evidence }) =>
+      entry(badge(...MISMATCHES[effect]), text, " ", evidence),
+    ),
     files("new", changes.files_added, "good"),
     files("changed", changes.files_changed, "accent"),
     files("gone", changes.files_removed, "bad"),
-    ...changes.tables.filter(tableInBrief).map((table) => entry(badge("table"), h("b", table.name), " ", tableInBrief(table))),
+    ...changes.tables
+      .filter(tableInBrief)
+      .map((table) => entry(badge("table"), h("b", table.name), " ", tableInBrief(table))),
   ].filter(Boolean);
   const tables = Object.values(changes.findings);
   const moved = tables.filter((change) => !isSame(change)).length;
@@ -70,7 +78,11 @@ function changesCard({ changes }) {
     changes.result && showResultChange(changes.result),
     tables.length > 0 && h("p", `${moved} of the report's ${plural(tables.length, "table")} changed.`),
     changes.unsupported > 0 &&
-      banner("bad", `${plural(changes.unsupported, "statement")} no longer supported.`, "Each is struck out."),
+      banner(
+        "bad",
+        `${plural(changes.unsupported, "statement")} no longer supported.`,
+        "Each is struck out.",
+      ),
     inputs.length ? h("ul.entries", inputs) : muted("No file or table has changed."),
     changes.code_before &&
       disclosure(muted("The code was changed to read other tables. As it was"), null, () =>

@@ -26,7 +26,10 @@ const PURPOSES = {
 // Results that their fields alone would misstate or bury.
 const RESULTS = {
   ReadBudget: ({ calls, tokens, seconds, exhausted }) => [
-    h("p", `Left to spend: ${plural(calls, "model call")}, ${plural(tokens, "token")} and ${duration(Math.max(0, seconds))}.`),
+    h(
+      "p",
+      `Left to spend: ${plural(calls, "model call")}, ${plural(tokens, "token")} and ${duration(Math.max(0, seconds))}.`,
+    ),
     exhausted && banner("warn", "The budget has run out.", exhausted),
   ],
   CheckData: ({ defects, finished }) => [
@@ -89,7 +92,9 @@ function showModelCall({ request, outcome }, images) {
     h(
       "div",
       messages.map((chat, index) => showChat(chat, images, index === messages.length - 1)),
-      disclosure(muted(settings.tools ? "settings and tools" : "settings and reply format"), settings, () => showValue(settings)),
+      disclosure(muted(settings.tools ? "settings and tools" : "settings and reply format"), settings, () =>
+        showValue(settings),
+      ),
     ),
     outcome?.value && showReply(outcome.value),
   ];
@@ -102,7 +107,11 @@ function showToolCall({ tool, request, outcome }) {
   return [
     !isEmpty(request ?? null) && showValue(request),
     result != null &&
-      h("div.reply", h("span.role", "result"), (RESULTS[tool] ?? showPart)(repeated ? { ...result, code: "" } : result)),
+      h(
+        "div.reply",
+        h("span.role", "result"),
+        (RESULTS[tool] ?? showPart)(repeated ? { ...result, code: "" } : result),
+      ),
   ];
 }
 

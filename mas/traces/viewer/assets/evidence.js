@@ -98,7 +98,11 @@ function costCard({ spent = {} }) {
       [count(usage.model_calls), count(tokensOf(usage))].map((figure) => h("td.number", figure)),
       priced && h("td.number", costOf([usage])),
     );
-  const head = h("tr", h("th", "Analyst"), ["Calls", "Tokens", priced && "Cost"].map((name) => name && h("th.number", name)));
+  const head = h(
+    "tr",
+    h("th", "Analyst"),
+    ["Calls", "Tokens", priced && "Cost"].map((name) => name && h("th.number", name)),
+  );
   const lines = Object.entries(spent).map(line);
   return lines.length > 0 && card("Cost", null, h("table", h("thead", head), h("tbody", lines)));
 }

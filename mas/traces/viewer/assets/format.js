@@ -79,7 +79,9 @@ function orElse(build, fallback) {
 
 const tried = (...builds) =>
   builds.map((build) =>
-    orElse(build, () => card("Unfamiliar", null, muted("This part has an unknown form. The steps hold all of it."))),
+    orElse(build, () =>
+      card("Unfamiliar", null, muted("This part has an unknown form. The steps hold all of it.")),
+    ),
   );
 
 // Where the reader is, as the fragment of a URL: {task, turn, q, deep}.

@@ -55,7 +55,8 @@ class Overview {
   // The tasks whose journals have yet to be searched, or have grown since.
   get unsearched() {
     const { q, deep, task } = this.app.place;
-    const isDone = (row, done = this.searched.get(row.task_id)) => done?.q === q && done.version === row.version;
+    const isDone = (row, done = this.searched.get(row.task_id)) =>
+      done?.q === q && done.version === row.version;
     return deep && q && !task ? this.app.index.tasks.filter((row) => !isDone(row)) : [];
   }
 
@@ -112,12 +113,13 @@ class Overview {
             this.rows.map((r) => this.line(r)),
           ),
         ),
-        !this.rows.length &&
-          h("p.nothing", index.tasks.length ? nothing : "No task has started yet."),
+        !this.rows.length && h("p.nothing", index.tasks.length ? nothing : "No task has started yet."),
       ),
       this.setup,
     );
-    this.app.showCount(place.q ? `${this.rows.length} of ${index.tasks.length}${reading ? ", searching" : ""}` : "");
+    this.app.showCount(
+      place.q ? `${this.rows.length} of ${index.tasks.length}${reading ? ", searching" : ""}` : "",
+    );
     if (reading && !this.searching) this.searchJournals();
   }
 
@@ -149,7 +151,11 @@ class Overview {
     const filter = (status, label, number) =>
       h(
         `button.filter.${toneOf(status)}`,
-        { "data-key": status, "aria-pressed": String(this.status === status), onclick: () => this.change({ status }) },
+        {
+          "data-key": status,
+          "aria-pressed": String(this.status === status),
+          onclick: () => this.change({ status }),
+        },
         status && h("i.dot"),
         `${label} `,
         muted(String(number)),
@@ -188,7 +194,9 @@ class Overview {
     const detours = [
       actions.replan && plural(actions.replan, "replan"),
       actions.retry && plural(actions.retry, "retry", "retries"),
-      caveats?.length ? plural(caveats.length, "caveat") : row.doubts?.length && plural(row.doubts.length, "doubt"),
+      caveats?.length
+        ? plural(caveats.length, "caveat")
+        : row.doubts?.length && plural(row.doubts.length, "doubt"),
     ];
     return h(
       `tr${row.task_id === this.current ? ".current" : ""}${nested ? ".child" : ""}`,
@@ -220,7 +228,7 @@ class Overview {
 
   async searchJournals() {
     this.searching = true;
-    for (let row; (row = this.unsearched[0]); ) {
+    for (let row; (row = this.unsearched[0]);) {
       const { q } = this.app.place;
       const detail = await this.app.load(row).catch(() => null);
       if (!detail) return (this.searching = false); // it goes on when the server answers again

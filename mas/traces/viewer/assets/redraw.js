@@ -10,7 +10,7 @@ function named(root) {
     const words = (element.matches("details") ? element.firstChild : element).textContent.slice(0, 80);
     const own = labelOf(element) ?? element.getAttribute("href") ?? words.replace(/[\d,.]+|s\b/g, "");
     let name = `${element.tagName} ${own}`;
-    for (let around = element; (around = around.parentElement) !== root; )
+    for (let around = element; (around = around.parentElement) !== root;)
       name += around.matches("details") ? "/" : (labelOf(around) ?? "");
     taken.set(name, (taken.get(name) ?? 0) + 1);
     return [`${name} ${taken.get(name)}`, element];
@@ -35,7 +35,7 @@ function redraw(root, draw) {
     });
   // Opening a section builds its content, which may hold further sections.
   const differs = ({ element, was }) => was.element.byReader && !element.byReader;
-  for (let next; (next = rebuilt().filter(differs)).length; )
+  for (let next; (next = rebuilt().filter(differs)).length;)
     for (const { element, was } of next) setOpen(element, was.element.open, true);
   for (const { element, was } of rebuilt()) {
     if (was.scrollTop || was.scrollLeft) element.scrollTo(was.scrollLeft, was.scrollTop);

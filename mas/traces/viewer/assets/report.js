@@ -1,6 +1,10 @@
 // An investigation: its report, which released.py has filled in, and the tree of its child tasks.
 
-const CHALLENGES = { held: ["checked", "good"], weakened: ["weakened", "warn"], broken: ["did not hold", "bad"] };
+const CHALLENGES = {
+  held: ["checked", "good"],
+  weakened: ["weakened", "warn"],
+  broken: ["did not hold", "bad"],
+};
 
 function showStatement({ pieces, result, unsupported }) {
   const piece = (each) =>
@@ -60,7 +64,13 @@ function conclusionCard(row, report) {
     report.conclusion.length ? h("ul.entries", report.conclusion.map(sentence)) : muted(none),
     caveatsOf({ ...row, caveats: report.caveats }),
     report.next_steps.length > 0 &&
-      subsection("Next steps", h("ul.entries", report.next_steps.map((step) => entry(muted("•"), step)))),
+      subsection(
+        "Next steps",
+        h(
+          "ul.entries",
+          report.next_steps.map((step) => entry(muted("•"), step)),
+        ),
+      ),
   );
 }
 

@@ -11,7 +11,10 @@ const Search = {
 
   // A value's own text, without the names of its fields.
   textOf(value) {
-    if (value === null || typeof value !== "object") return String(value ?? "").toLowerCase().replace(/\s+/g, " ");
+    if (value === null || typeof value !== "object")
+      return String(value ?? "")
+        .toLowerCase()
+        .replace(/\s+/g, " ");
     return Object.values(value).map(Search.textOf).join("\n");
   },
 
@@ -39,7 +42,9 @@ const Search = {
   ranges(root) {
     const ranges = [];
     const pattern = new RegExp(
-      Search.words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(" ", "\\s+")).join("|"),
+      Search.words
+        .map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(" ", "\\s+"))
+        .join("|"),
       "gi",
     );
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);

@@ -10,7 +10,9 @@ function linkSteps({ records = [], steps: listed = [] }) {
     record: records[step.record],
     sent: records[step.record]?.sent ?? [],
     effects: step.effects.map((n) => ({ ...records[n], seconds: records[n].time - records[n].started })),
-    memory: Object.fromEntries(Object.entries(step.memory).map(([slot, n]) => [slot, records[n].writes[slot]])),
+    memory: Object.fromEntries(
+      Object.entries(step.memory).map(([slot, n]) => [slot, records[n].writes[slot]]),
+    ),
   }));
   const byId = new Map(steps.map((step) => [step.id, step]));
   for (const step of steps) {

@@ -61,7 +61,11 @@ class TaskView {
       row.difficulty,
       row.effort && `${row.effort} effort`,
       row.usage && duration(row.seconds),
-      row.usage && plural(sum(usages, (usage) => usage.model_calls), "model call"),
+      row.usage &&
+        plural(
+          sum(usages, (usage) => usage.model_calls),
+          "model call",
+        ),
       row.usage && plural(sum(usages, tokensOf), "token"),
       row.usage && `cost ${costOf(usages)}`,
       children.length > 0 && `${plural(children.length, "child task")} included`,
@@ -75,14 +79,18 @@ class TaskView {
       h(
         "div.toolbar",
         statusBadge(row.status, this.app.index.live),
-        confidence && [muted(row.changes ? "confidence when first answered" : "confidence"), meter(confidence.overall)],
+        confidence && [
+          muted(row.changes ? "confidence when first answered" : "confidence"),
+          meter(confidence.overall),
+        ],
         muted(dotted(about)),
         h("span.spacer"),
         !row.damage.length &&
           row.journal_head &&
           h("span.muted", { title: row.journal_head }, h("span.mark.good", "✓"), " hash chain intact"),
       ),
-      row.parent_task && h("p.muted", "A question of the investigation ", this.app.toTask(row.parent_task), "."),
+      row.parent_task &&
+        h("p.muted", "A question of the investigation ", this.app.toTask(row.parent_task), "."),
       fork &&
         banner(
           "accent",

@@ -69,9 +69,21 @@ function showStep(task, step, images, to) {
   return [
     step.unfinished && banner("accent", "Not finished.", "The journal holds no end to this turn."),
     record?.crash && banner("bad", "Crashed.", record.crash),
-    decision && banner(toneOf(decision.action), `Decided: ${decision.action}.`, decision.reason, " ", muted(deciderOf(step))),
+    decision &&
+      banner(
+        toneOf(decision.action),
+        `Decided: ${decision.action}.`,
+        decision.reason,
+        " ",
+        muted(deciderOf(step)),
+      ),
     objectionsOf(step).map((objection) => banner("warn", "Objected.", objection.summary)),
-    isNote && part("Recorded", record.kind, showValue(without(record, "seq", "kind", "time", "hash", "policies", "rules"))),
+    isNote &&
+      part(
+        "Recorded",
+        record.kind,
+        showValue(without(record, "seq", "kind", "time", "hash", "policies", "rules")),
+      ),
     step.received && part("Received", "", showReceived(step, to)),
     effects.length > 0 &&
       part(

@@ -27,7 +27,8 @@ function showCode(code, language) {
 
 // The marks that a rule in knowledge.md may have: bold, italics, code and links. A product such as
 // `a * b` keeps its sign, and a link is not followed.
-const MARKS = /```\w*\n?([^]+?)\n?\s*```|`([^`\n]+)`|(?<![\w*])(\*\*|\*)(?=[^\s*])(.+?)(?<=[^\s*])\3(?![\w*])|\[([^\]\n]+)\]\((\S+)\)/;
+const MARKS =
+  /```\w*\n?([^]+?)\n?\s*```|`([^`\n]+)`|(?<![\w*])(\*\*|\*)(?=[^\s*])(.+?)(?<=[^\s*])\3(?![\w*])|\[([^\]\n]+)\]\((\S+)\)/;
 
 function showMarkdown(text) {
   const found = MARKS.exec(text);
