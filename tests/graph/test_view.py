@@ -42,6 +42,13 @@ def test_each_level_draws_its_own_nodes(shown):
     expect(shown.locator(".node.call > title")).to_have_text(["chat", "dig"])
 
 
+def test_the_agents_level_counts_visits_and_not_the_spans_in_them(shown):
+    shown.get_by_role("button", name="Agents", exact=True).click()
+    expect(node(shown, "boss")).to_contain_text("×2")
+    node(shown, "boss").click()
+    expect(shown.locator(".figures")).to_contain_text(re.compile("2visits.*1 of 2had an error.*9 smean time"))
+
+
 def test_colour_shows_failures_and_evidence_leads_to_the_failed_step(shown):
     shown.get_by_label("Colour by").select_option("tokens")
     expect(shown.locator('.node[aria-label="boss: chat"]')).to_contain_text("100")
