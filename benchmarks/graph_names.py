@@ -1,4 +1,4 @@
-"""Measures how well a graph from ten MLflow traces explains ten others, when each root span is named for its run.
+"""Measures how well a graph from ten MLflow traces explains ten others, whose names vary by run.
 
 python -m benchmarks.graph_names [--seeds N] [--keep DIR]
 

@@ -49,6 +49,13 @@ def _solve_overdue(text):
     return submit(HASTY, thought="Open for more than a month.")
 
 
+def _decide(prompt):
+    """Lets the right query pass, and otherwise takes the first action on offer."""
+    actions = prompt.reply_schema["properties"]["action"]["enum"]
+    right = OVERDUE in text_of(prompt) and "approve" in actions
+    return {"reason": "Fine.", "action": "approve" if right else actions[0]}
+
+
 def eventful_model():
     """task_1 goes smoothly, task_2 is replanned and retried, and no query for task_3 runs."""
     averages = {"steps": ["Join trips to stations.", "Average the minutes by district."]}
@@ -56,6 +63,7 @@ def eventful_model():
     limit = objection("The limit is 45 days, not 30.", evidence=RULE)
     return Scripted(
         TEAM,
+        coordinator=_decide,
         domain=_by_question(overdue=lambda text: {"applicable": re.findall(r"(\d+)\W+Overdue", text)[:1]}),
         planner=_by_question(
             overdue=_plan_overdue, district=lambda text: {**averages, "cites": _cites(text)}

@@ -11,7 +11,7 @@ from tests.viewer.pages import press, show
 from tests.viewer.serving import following
 
 PHONE = {"width": 390, "height": 844}
-OVERFLOW = """() => [document.documentElement, ...document.querySelectorAll(".stage, .story, .tasks, .step-body")]
+OVERFLOW = """() => [...document.querySelectorAll("html, .stage, .story, .tasks, .step-body")]
     .filter(box => box.scrollWidth > box.clientWidth).map(box => box.className)"""
 MONTH = '"more than a month"'
 

@@ -179,7 +179,7 @@ def test_every_step_of_old_runs_and_of_the_newer_analysts_is_shown_in_a_known_fo
 
 def test_memory_is_shown_as_it_was_at_that_turn(page, eventful, tmp_path):
     turns = [t for t in plain_records(eventful, "task_2") if t["kind"] == "turn"]
-    own = [turn["turn"] for turn in turns if (turn["agent"], turn["lane"]) == ("executor", "attempt-1")]
+    own = [turn["turn"] for turn in turns if (turn["agent"], turn["thread"]) == ("executor", "attempt-1")]
     show(page, eventful, tmp_path, f"task=task_2&turn={own[1]}&q=age_days")  # a review, before the retry
     assert HASTY in text(page, "Memory")
     assert OVERDUE not in text(page, "Memory")
@@ -237,13 +237,7 @@ def test_markup_stays_text_in_every_step_and_the_policy_refuses_other_scripts(pa
 
 def test_unknown_roles_and_tools_are_shown_with_their_images_and_tables(page, tmp_path):
     folder = RunFolder(tmp_path / "run")
-    message = {
-        "id": "m1",
-        "causation_id": None,
-        "sender": "user",
-        "receiver": "cartographer",
-        "thread": "main",
-    }
+    message = {"id": "m1", "sender": "user", "receiver": "cartographer", "thread": "main"}
     message |= {"type": "Survey", "payload": {"area": {"north": 59.9}, "plan": "by hand", "columns": [1]}}
     cell = {"value": "12", "start": 4, "end": 18, "quote": "twelve islands"}
     table = {"name": "isles", "source": "atlas.md", "columns": ["n", "name"], "rows": [[cell, None]]}

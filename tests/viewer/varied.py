@@ -55,7 +55,8 @@ def _submit(prompt):
 def _sales(north):
     """The North has that many orders a day in Q3, where it had four."""
     rows = [
-        f"2024-0{month}-{day:02},{region},{('lamp', 'desk')[(day + n) % 2]},{90 + (7 * day + 3 * n + month) % 21}"
+        f"2024-0{month}-{day:02},{region},{('lamp', 'desk')[(day + n) % 2]},"
+        f"{90 + (7 * day + 3 * n + month) % 21}"
         for month in range(4, 10)
         for day in range(1, 31, 3)
         for region, orders in (("North", north if month > 6 else 4), ("South", 3), ("East", 2))

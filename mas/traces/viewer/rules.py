@@ -38,7 +38,7 @@ def submission_of(history: History, seen: Overview) -> Json:
 
 
 def rules_of(history: History, seen: Overview) -> list[Json]:
-    """One is `used` if it is cited, if the question or code has the term that it defines, or by its overlap."""
+    """One is `used` if it is cited, if the question or code has its term, or if the code holds it whole."""
     if not seen.answer:
         return []
     submission = submission_of(history, seen)

@@ -20,7 +20,7 @@ function named(root) {
 // Runs `draw`, and gives back to what it rebuilt under `root` the focus, the scrolling and the opened sections.
 function redraw(root, draw) {
   const focused = root.contains(document.activeElement) && document.activeElement;
-  const region = focused && focused.closest("[tabindex]");
+  const regions = [...root.querySelectorAll("[tabindex]")].filter((region) => focused && region.contains(focused));
   const before = new Map(
     named(root).map(([name, element]) => {
       const { scrollTop, scrollLeft } = element;
@@ -41,7 +41,8 @@ function redraw(root, draw) {
     if (was.scrollTop || was.scrollLeft) element.scrollTo(was.scrollLeft, was.scrollTop);
     if (was.element === focused) element.focus({ preventScroll: true });
   }
-  if (region && document.activeElement === document.body) region.focus({ preventScroll: true });
+  if (document.activeElement === document.body)
+    regions.findLast((region) => region.isConnected)?.focus({ preventScroll: true });
 }
 
 // Rebuilding now would lose a click that has begun, or text that is being copied.

@@ -149,7 +149,7 @@ class TaskView {
       this.stepTitle,
       step && [h("h2", titleOf(step)), muted(dotted(`Step ${step.number} of ${task.steps.length}`, timing))],
     );
-    const lost = !task.byId.has(app.place.turn) && app.place.turn;
+    const lost = task.byId.has(app.place.turn) ? "" : app.place.turn;
     const subject = JSON.stringify([this.row.task_id, step?.id, Search.words, lost]);
     const shown = JSON.stringify([subject, step?.record?.hash, step?.effects.length]);
     if (shown === this.shown) return;
@@ -157,7 +157,7 @@ class TaskView {
     const raw = () => showValue({ received: step.received, effects: step.effects, record: step.record });
     replace(
       this.stepBody,
-      lost && banner("warn", "No such step.", `This task has no message ${lost}.`),
+      lost !== "" && banner("warn", "No such step.", `This task has no message ${lost}.`),
       step
         ? orElse(() => showStep(task, step, this.detail.images, this.to), raw)
         : muted("Nothing has been recorded."),
