@@ -16,6 +16,9 @@ CREATE TABLE extremes AS SELECT i AS id,
     coalesce(['infinity', '0001-01-01', '12000-01-01', '0044-03-15 (BC)'][i]::DATE,
         DATE '9999-01-01' + i::INT) AS seen
     FROM range(60) t(i);
+CREATE TABLE flat AS SELECT unnest([1, 2, 4, 4, 4, 4, 6, 7, 8, 11, 20, 20, 21, 23, 24, 26, 30, 31, 31, 34,
+    43, 45, 46, 47, 49, 50, 51, 54, 54, 56, 56, 57, 59, 59, 60, 62, 63, 65, 67, 68, 68, 68, 69,
+    72, 72, 78, 79, 83, 89, 90]) AS age;
 CREATE TABLE "Odd ""Name" AS SELECT id, amount AS "it's {0}", [id] AS list FROM coded;
 """
 
@@ -51,6 +54,10 @@ def test_a_defect_that_changes_the_answer_is_found_with_its_rows(data, kind, row
 def test_nothing_is_said_where_no_defect_changes_the_answer(data, sql):
     check = data.defects(sql)
     assert (check.defects, check.finished) == ((), True)
+
+
+def test_the_low_end_of_evenly_spread_values_is_no_slip(data):
+    assert data.defects("SELECT avg(age) FROM flat").defects == ()
 
 
 @pytest.mark.parametrize(("table", "clean"), [("skewed_cents", "skewed"), ("wide_slip", "wide")])

@@ -106,6 +106,8 @@ def _by_size(measure: Measure, logs: Distribution) -> Suspect | None:
         return None
     _, border, rows, factor = min(fits)
     limit = float(f"{exp(border):.3g}")
+    if 1 / 99 < factor < 1 and _is_flat_to_zero(logs.mapped(exp), limit):
+        return None
     flags = measure.flags(lambda value: value > limit if factor > 1 else 0 < value < limit)
     # Many rows that match the rest at a hundredth or a thousandth are no chance, whatever else they share.
     if (rows < 10 or abs(log(factor)) < log(99)) and _is_real(measure, flags):
@@ -114,6 +116,15 @@ def _by_size(measure: Measure, logs: Distribution) -> Suspect | None:
     if factor < 1:
         where = f"{measure.value} > 0 AND {measure.value} < {number(limit)}"
     return _rescaled(measure, where, factor, f"those {'above' if factor > 1 else 'below'} {number(limit)}")
+
+
+def _is_flat_to_zero(values: Distribution, limit: float) -> bool:
+    """On a log scale, the low end of evenly spread values looks like a group of its own."""
+    low, rest = values.only(lambda value: value < limit), values.only(lambda value: value >= limit)
+    if not low.rows or not rest.rows:
+        return False
+    spacing = (rest.median - rest.low) / (rest.rows / 2)
+    return low.rows * spacing <= 3 * limit and rest.low - low.high <= 6 * spacing
 
 
 def _second_peak(logs: Distribution, shift: float) -> tuple[float, float, int] | None:
