@@ -14,6 +14,7 @@ Fetch = Callable[[str], Sequence[Row]]
 
 MOST_VALUES = 5000
 _FEW_CODES = 24
+_PIECE = re.compile(r"[^/]=|^part-\d|^data_\d+\.parquet$")
 _KEY = re.compile(r"(?i:(^|[\W_])(id|key|code|no|nr|sku|zip))$|[a-z](Id|ID|Key|Code)$")
 
 
@@ -66,7 +67,8 @@ class Source:
         self._tables = {each.name: each for each in catalog.tables}
         found = [each for each in catalog.tables if each.name.casefold() == table.casefold()]
         if not found:
-            raise DataError(f"there is no table {table}; there are {', '.join(list(self._tables)[:20])}")
+            known = ", ".join(list(self._tables)[:20]) or "none"
+            raise DataError(f"there is no table {table}; there are {known}")
         self.table = found[0]
         self.dialect = catalog.dialect
         self.fetch = fetch
@@ -78,7 +80,7 @@ class Source:
         found = [
             Dimension(column.name, identifier(column.name), column.distinct, column=column.name)
             for column in self.table.columns
-            if _splits(column, self.table, key=column.name in keys)
+            if _splits(column, self.table, key=column.name in keys) and not _names_pieces(column, self.table)
         ]
         for join in self.joins:
             other = self._tables[join.to_table]
@@ -109,6 +111,12 @@ class Source:
         if other is None or other is self.table:
             return False
         return any(c.name == join.to_column and c.distinct == other.rows - c.nulls for c in other.columns)
+
+
+def _names_pieces(column: Column, table: Table) -> bool:
+    """A data set's files repeat its partitions, and are otherwise cut wherever their writer chose."""
+    added = table.members and column.name.endswith("file") and column.frequent
+    return bool(added) and all(map(_PIECE.search, column.frequent))
 
 
 def _splits(column: Column, table: Table, *, key: bool) -> bool:

@@ -16,6 +16,12 @@ def can_scan(location: str) -> bool:
     return not re.search(r"[*?\[\ud800-\udfff]|\.gz$", location, re.IGNORECASE)
 
 
+def explained(message: str) -> str:
+    """DuckDB passes on the words of its Thrift reader, which name neither Parquet nor the file."""
+    damaged = re.match(r"[\w ]*:? ?(?:don't know what type|TProtocolException)", message)
+    return "A Parquet file is damaged: its footer can be read, but its rows cannot." if damaged else message
+
+
 def listed(texts: Sequence[str | None]) -> str:
     return f"[{', '.join('NULL' if text is None else literal(text) for text in texts)}]"
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import duckdb
 import pytest
 
+from mas.analysis.source import Source
 from mas.data import load as loading
 from mas.data.backends.duckdb.engine import DuckDBEngine
 from mas.data.backends.duckdb.workspace import Workspace, view_of
@@ -107,7 +108,9 @@ def test_the_firewall_admits_a_file_only_as_its_table_and_a_damaged_one_is_left_
         for sql in (f"FROM '{file}'", f"FROM read_parquet('{file}')", "SELECT sum(id) FROM t"):
             with pytest.raises(QueryError):
                 workspace.query(sql)
-        assert "could not be profiled" in workspace.catalog().notices[-1]
+        with pytest.raises(QueryError, match="A Parquet file is damaged"):
+            workspace.query("SELECT sum(id) FROM t")
+        assert "could not be profiled: A Parquet file is damaged" in workspace.catalog().notices[-1]
         workspace.repair()
     assert file.read_bytes() == content
 
@@ -126,6 +129,58 @@ def test_files_whose_columns_differ_are_one_family(tmp_path, second, kind, value
     family = read_all(tmp_path)["t"]
     assert (family.types[0], family.column("n"), family.column("s")) == (kind, values, ["a", "b"])
     assert bool(load(tmp_path).tables[-1].scan) == in_place
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("year=2023/part-0.parquet", "year=2024/part-0.parquet"),
+        ("year=2023/part-0.parquet", "year=2024/month=1/data_0.parquet"),
+        ("year=2023/000000_0", "year=2023/000001_0"),
+        ("part-00000.snappy.parquet", "part-00001.snappy.parquet"),
+    ],
+)
+def test_a_data_set_is_one_table_however_its_columns_and_partitions_changed(tmp_path, first, second):
+    write(tmp_path / "t" / first, "SELECT 1 AS id, 5 AS amount")
+    write(tmp_path / "t" / second, "SELECT 2 AS id, 7 AS total")
+    write(tmp_path / "t" / "_temporary" / "0" / second, "SELECT 2 AS id, 7 AS total")
+    tables = read_all(tmp_path)
+    assert (len(tables), tables["t"].column("amount"), tables["t"].column("total")) == (
+        3,
+        [5, None],
+        [None, 7],
+    )
+    assert 'column "amount" is not in 1 of the 2 tables' in tables["t"].notices
+    assert all(stored.scan for stored in load(tmp_path).tables)
+
+
+def test_tables_that_share_their_partitions_stay_apart(tmp_path):
+    for day in (1, 2):
+        write(tmp_path / f"day={day}" / "orders.parquet", f"SELECT {day} AS id, 5 AS amount")
+        write(tmp_path / f"day={day}" / "visits.parquet", "SELECT 'home' AS page, 7 AS seconds")
+    tables = read_all(tmp_path)
+    assert (tables["orders"].column("id"), tables["visits"].column("day")) == ([1, 2], [1, 2])
+
+
+def test_one_partition_has_the_name_of_its_table(sales):
+    assert len(read_all(sales / "year=2022")["sales"].rows) == 10000
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0000.json", "metadata/v1.metadata.json"])
+def test_a_table_formats_log_is_no_table_and_brings_a_warning(tmp_path, log):
+    write(tmp_path / "t" / "day=1" / "part-0.parquet", "SELECT 1 AS n")
+    (tmp_path / "t" / log).parent.mkdir()
+    (tmp_path / "t" / log).write_text('{"format-version": 2, "location": "t"}')
+    sources = load(tmp_path)
+    assert [stored.table.name for stored in sources.tables] == ["part-0", "t"]
+    [warning] = [notice for notice in sources.typed_notices if notice.kind == "warning"]
+    assert "deleted or rewritten still count" in warning.text
+
+
+def test_the_files_of_a_partitioned_table_are_no_segments(sales):
+    with Workspace(load(sales)) as workspace:
+        source = Source(workspace.catalog(), "sales", workspace.fetch)
+    assert [dimension.name for dimension in source.dimensions()] == ["port", "year", "region"]
 
 
 def test_a_broken_file_and_a_name_like_a_pattern_cost_the_others_nothing(tmp_path):

@@ -72,6 +72,16 @@ def test_one_object_or_one_table_can_be_named(url):
     assert invoke("sql", f"{url}/sales", "SELECT count(*) AS n FROM sales").stdout.split() == ["n", "30000"]
 
 
+def test_parquet_with_no_extension_is_read_in_place(store, tmp_path):
+    prefix, content = f"lake/{new_name()}/sales", write(tmp_path / "new", SALES).read_bytes()
+    for day in (1, 2):
+        store.put(f"{prefix}/day={day}/20240101_120000_00007_abcde_{day}", content)
+    store.put(f"{prefix}/LICENSE", b"Free")
+    for _ in ("listed anew", "from the cache"):
+        assert invoke("sql", f"s3://{prefix}", "SELECT count(id) FROM sales").stdout.split()[1:] == ["60000"]
+    assert size_of(tmp_path / "cache") < len(content) / 5
+
+
 def test_changed_and_removed_objects_are_noticed(store, tmp_path):
     prefix = f"lake/{new_name()}"
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from mas.data.load import formats, limits, listing
+from mas.data.load.family import data_set_name
 from mas.data.s3 import SCHEME, S3Account
 from mas.data.scans import can_scan
 from mas.errors import ConfigError, DataError
@@ -51,9 +52,9 @@ def mirror(url: str, account: S3Account, readable: Callable[[Path], object]) -> 
         raise DataError(f"{url} holds more than {limits.FILES:,} files. Name a longer prefix.")
     home = cache_dir() / "s3" / digest([account.endpoint, account.key_id, url])
     # A family may be named after the folder.
-    folder = home / "files" / (PurePosixPath(prefix).name.strip(".") or "data")
+    folder = home / "files" / (data_set_name(PurePosixPath(prefix)).strip(".") or "data")
     wanted = {name for name, each in objects.items() if single or _is_read(Path(name), readable)}
-    wanted -= {name for name, each in objects.items() if stays(f"{SCHEME}{each.path}")}
+    wanted -= {name for name, each in objects.items() if _stays(each.path)}
     if sum(objects[name].size for name in wanted) > limits.FETCHED_BYTES:
         raise DataError(
             f"{url} holds more than {limits.FETCHED_BYTES >> 30} GB besides Parquet. Name a longer prefix."
@@ -72,9 +73,8 @@ def mirror(url: str, account: S3Account, readable: Callable[[Path], object]) -> 
     return Bucket(account, f"{SCHEME}{prefix}", folder / next(iter(objects)) if single else folder)
 
 
-def stays(location: str) -> bool:
-    """Whether a file is queried where it lies."""
-    return formats.by_name(PurePosixPath(location)) == "parquet" and can_scan(location)
+def _stays(key: str) -> bool:
+    return formats.by_name(PurePosixPath(key)) == "parquet" and can_scan(key)
 
 
 def _is_usable(name: str) -> bool:
@@ -90,10 +90,11 @@ def _is_read(name: Path, readable: Callable[[Path], object]) -> bool:
 
 def _update(client: Any, found: Any, file: Path, *, whole: bool) -> None:
     stub = f"{found.size} {found.mtime_ns}".encode() if found.size else b""
+    mark = formats.PARQUET_MARK
     with suppress(FileNotFoundError):
         known = file.stat()
         if known.st_mtime_ns == found.mtime_ns and (
-            known.st_size == found.size if whole else file.read_bytes() == stub
+            known.st_size == found.size if whole else file.read_bytes().removeprefix(mark) == stub
         ):
             return
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -103,6 +104,9 @@ def _update(client: Any, found: Any, file: Path, *, whole: bool) -> None:
             with client.open_input_stream(found.path, compression=None) as source:
                 shutil.copyfileobj(source, target, 8 << 20)
         else:
+            if stub and not file.suffix:  # only its content tells its kind
+                with client.open_input_file(found.path) as source:
+                    target.write(mark * (source.read(len(mark)) == mark))
             target.write(stub)
     os.utime(draft, ns=(found.mtime_ns, found.mtime_ns))
     draft.replace(file)

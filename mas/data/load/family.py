@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 from typing import TypeVar
 from urllib.parse import unquote
 
@@ -119,10 +119,10 @@ def families(tables: Sequence[Found], root: str) -> list[Family]:
     """`root` is the name of the folder that was loaded. No table is in two families."""
     candidates = [table for table in tables if table.file.kind != "database"]
     found: list[Family] = []
-    for rule in (_sheets, _numbered, _named, _in_sibling_folders):
+    for rule in (_sheets, _partitioned, _numbered, _named, _in_sibling_folders):
         taken = {member for family in found for member in family.members}
         for members in rule([table for table in candidates if table not in taken], tables):
-            found.append(Family(_name(members, root), tuple(members)))
+            found.append(Family(_name(members, root, by_folder=rule is _partitioned), tuple(members)))
     return found
 
 
@@ -135,6 +135,26 @@ def _sheets(free: Sequence[Found], _: Sequence[Found]) -> Iterator[list[Found]]:
             serial = len(set(map(name_pattern, names))) == 1
             if len(names) > 1 and (serial or (_telling(alike) and (len(names) > 2 or alike == book))):
                 yield alike
+
+
+def _partitioned(free: Sequence[Found], _: Sequence[Found]) -> Iterator[list[Found]]:
+    """The files of one data set are one table, however its columns and partitions have changed."""
+
+    def data_set(table: Found) -> Hashable:
+        return table.home, next(iter(table.partition), None), name_pattern(table.part.section or "")
+
+    def mixed(beside: list[Found]) -> bool:
+        """As `sales.csv` is beside `customers.csv`, or beside `sales.json`."""
+        if len({table.stem for table in beside}) < len(beside):
+            return True
+        return len({name_pattern(table.stem) for table in beside}) > 1 and len(_alike(beside, 0.5)) > 1
+
+    pieces = (t for t in free if t.partition or (t.file.kind == "parquet" and re.match(r"part-\d", t.stem)))
+    for group in _by(pieces, data_set):
+        current = _current(group, lambda table: table.stem)
+        several = len(current) > 1 or any(table.partition for table in current)
+        if several and not any(map(mixed, _by(current, lambda table: table.path.parent))):
+            yield current
 
 
 def _numbered(free: Sequence[Found], _: Sequence[Found]) -> Iterator[list[Found]]:
@@ -254,6 +274,11 @@ def _telling(tables: Sequence[Found]) -> bool:
     return len(common) > 1 and not all(map(_LOOKUP_COLUMN.fullmatch, common))
 
 
+def data_set_name(folder: PurePath) -> str:
+    """`sales` for `lake/sales`, and for its partition `lake/sales/year=2024`."""
+    return next((each.name for each in (folder, *folder.parents) if "=" not in each.name[1:]), "")
+
+
 def name_pattern(name: str) -> str:
     """`sales #` for `Sales_2024-01` and for `sales_Feb`."""
     return re.sub(r"#[#t ]*#", "#", " ".join(re.findall(r"[^\W_]+|#", _SERIAL.sub(" # ", name.casefold()))))
@@ -276,10 +301,10 @@ def _common_stem(names: Sequence[str]) -> str:
     return next(filter(None, pieces), "")
 
 
-def _name(members: Sequence[Found], root: str) -> str:
+def _name(members: Sequence[Found], root: str, *, by_folder: bool) -> str:
     first = members[0]
     stem = _common_stem([member.stem for member in members])
-    if first.partition or (first.file.kind == "parquet" and stem in ("part", "data")):
+    if by_folder or (first.file.kind == "parquet" and stem in ("part", "data")):
         stem = ""  # the program that wrote the folder chose it
     folders = _shared_start([member.home for member in members])
     name = stem or (folders[-1] if folders else root).removesuffix(".zip")

@@ -5,11 +5,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from mas.data.load.bucket import stays
 from mas.data.load.cache import Cache
 from mas.data.load.folder import files_in
 from mas.data.load.formats import logs_of
-from mas.data.load.parquet import versions
+from mas.data.load.parquet import stays, versions
 
 
 def fingerprints(path: Path, unread: Collection[str] = (), *, exact: bool = False) -> dict[str, str]:
@@ -20,7 +19,7 @@ def fingerprints(path: Path, unread: Collection[str] = (), *, exact: bool = Fals
     root, cache = path if path.is_dir() else path.parent, Cache()
     found: dict[str, str] = {}
     files = files_in(path)
-    known = {} if exact else versions([file for file in files if stays(str(file.absolute()))])
+    known = {} if exact else versions([file for file in files if stays(file)])
     for file in files:
         name = os.fsencode(file.relative_to(root).as_posix()).decode(errors="replace")
         with suppress(OSError):

@@ -1,20 +1,22 @@
 """A folder or a file -> its tables, under the names that the team uses."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from mas.data.load import formats, limits, listing, parquet, parquet_union
-from mas.data.load.bucket import Bucket, stays
+from mas.data.load.bucket import Bucket
 from mas.data.load.directions import NO_DIRECTIONS, Directions
 from mas.data.load.entries import Entries, Entry, cause_of
-from mas.data.load.family import Family, Found, families
+from mas.data.load.family import Family, Found, data_set_name, families
 from mas.data.load.listing import DataFile
 from mas.data.load.manifest import Part
 from mas.data.load.names import free_name, table_names, tidy
 from mas.data.load.notices import grouped, placed
+from mas.data.scans import can_scan
 from mas.data.sources import Sources, StoredTable
 from mas.encoding import Encodings, configured, read_with_notices
 from mas.errors import DataError
@@ -24,6 +26,10 @@ from mas.messages.data import Join, Notice, NoticeKind, Table
 _CAUSES_SHOWN = 3
 _KNOWLEDGE = "knowledge.md"
 _NO_TABLES = "not a kind of file that holds tables"
+_TABLE_LOG = re.compile(
+    r"(?P<folder>(?:.*/)?)(?:(?P<delta>_delta_log)/|metadata/[^/]*(?:\.metadata\.json|-m\d+\.avro)$"
+    r"|metadata/snap-[^/]*\.avro$)"
+)
 
 
 def load(
@@ -109,7 +115,9 @@ class _Loader:
     def add(self, file: Path) -> None:
         source, chosen = self._relative(file), file == self._path
         try:
-            if file.name.lower() == _KNOWLEDGE and file.is_file():
+            if not chosen and (log := _TABLE_LOG.match(source)):
+                self._add_log(log)
+            elif file.name.lower() == _KNOWLEDGE and file.is_file():
                 self._add_knowledge(file, source)
             elif self._readable(file) and file.is_file() and not formats.format_of(file, chosen=False):
                 self._documents.append(source)
@@ -137,6 +145,15 @@ class _Loader:
         self._knowledge.append(text)
         self._notices += [Notice(kind="guess", text=f"{notice}.", sources=(source,)) for notice in notices]
 
+    def _add_log(self, log: re.Match[str]) -> None:
+        text = (
+            f"{'a Delta' if log['delta'] else 'an Iceberg'} table's log is not read, so rows that were "
+            "deleted or rewritten still count. Query the table through Trino, or export it."
+        )
+        notice = Notice(kind="warning", text=text, sources=(log["folder"] + (log["delta"] or "metadata"),))
+        if notice not in self._notices:
+            self._notices.append(notice)
+
     def _add_archive(self, archive: Path, source: str) -> None:
         for member, path, size in listing.members(archive):
             inner = tidy(f"{source}/{path}")
@@ -151,7 +168,7 @@ class _Loader:
 
     def _add_data(self, file: DataFile) -> None:
         location = f"{self._bucket.prefix}/{file.source}" if self._bucket else str(file.path.absolute())
-        if self._in_place and not file.member and stays(location):
+        if self._in_place and not file.member and file.kind == "parquet" and can_scan(location):
             file = replace(file, location=location)
         else:
             limits.check_size(file.size, limits.FILE_BYTES, "one file")
@@ -205,7 +222,8 @@ class _Loader:
             for (each, name), before in zip(names.items(), [None, *names.values()], strict=False)
         ]
         taken = {name.casefold() for name in names.values()}
-        for family in families([each for each in found if not each.part.suffix], self._root.resolve().name):
+        root = data_set_name(self._root.resolve())
+        for family in families([each for each in found if not each.part.suffix], root):
             tables += self._family(family, names, taken)
         members = {name for stored in tables for name in stored.table.members}
         for each, name in names.items():
@@ -259,9 +277,11 @@ class _Loader:
         name = free_name(tidy(family.name) or "table", taken)
         taken.add(name.casefold())
         self._notices += [n.model_copy(update={"sources": (family.source,)}) for n in entry.manifest.notices]
-        self._note(
-            family.source, f'{len(family.members):,} tables with the same columns are also one, "{name}"'
-        )
+        alike = " with the same columns" * (len({member.columns for member in family.members}) == 1)
+        if len(family.members) == 1:
+            self._note(family.source, f'with the keys of its partition, it is also "{name}"')
+        else:
+            self._note(family.source, f'{len(family.members):,} tables{alike} are also one, "{name}"')
         return [_stored(name, family.source, entry, 0, tuple(names[member] for member in family.members))]
 
     def _note(self, source: str, text: str, kind: NoticeKind = "routine") -> None:

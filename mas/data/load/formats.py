@@ -12,10 +12,12 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "json": (".json", ".jsonl", ".ndjson"),
     "xml": (".xml",),
     "database": (".db", ".db3", ".sqlite", ".sqlite3", ".s3db", ".duckdb", ".ddb"),
-    "parquet": (".parquet", ".pq"),
+    "parquet": (".parquet", ".parq", ".pq"),
     "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "statistics": (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"),
 }
+PARQUET_MARK = b"PAR1"
+"""How a Parquet file begins. Hive, Trino and Athena give theirs no extension."""
 LOGS = ("-wal", "-journal", ".wal")
 """Endings of the files beside a database that hold part of its content."""
 UNCERTAIN: tuple[Format, ...] = ("text", "xml")
@@ -42,7 +44,12 @@ def format_of(path: Path, *, chosen: bool) -> Format | None:
         return kind
     if chosen and suffix == ".txt":
         return "text"
-    return "database" if not suffix and path.is_file() and database_engine(path) else None
+    if suffix or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        if file.read(len(PARQUET_MARK)) == PARQUET_MARK:
+            return "parquet"
+    return "database" if database_engine(path) else None
 
 
 def is_workbook(path: Path) -> bool:

@@ -21,6 +21,8 @@ _CLUTTER = {
     "thumbs.db",
     "desktop.ini",
     "_success",
+    "_temporary",
+    "_spark_metadata",
     "_metadata",
     "_common_metadata",
 }

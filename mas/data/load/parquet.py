@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mas.data.load import limits
+from mas.data.load import formats, limits
 from mas.data.load.cache import Cache
 from mas.data.load.entries import Entries, Entry
 from mas.data.load.listing import DataFile
@@ -14,7 +14,7 @@ from mas.data.load.manifest import Manifest, Part
 from mas.data.load.names import column_names
 from mas.data.load.widening import widened
 from mas.data.s3 import S3Account
-from mas.data.scans import FILE, FileGroup, Scan, listed
+from mas.data.scans import FILE, FileGroup, Scan, can_scan, listed
 from mas.data.sql.quoting import literal, quote
 from mas.errors import DataError
 from mas.messages.base import digest
@@ -26,6 +26,14 @@ if TYPE_CHECKING:
 HASHED_BYTES = 64 << 20
 """Past this much Parquet in one context, a file is known by its size, time and end, and not read whole."""
 _END_BYTES = 1 << 16
+
+
+def stays(file: Path) -> bool:
+    """Whether a file is queried where it lies."""
+    try:
+        return formats.format_of(file, chosen=False) == "parquet" and can_scan(str(file.absolute()))
+    except OSError:
+        return False
 
 
 def versions(files: Sequence[Path]) -> dict[Path, str]:

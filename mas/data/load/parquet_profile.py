@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from mas.data.load.entries import Entries, Entry
 from mas.data.load.manifest import Manifest, Part
-from mas.data.scans import Scan, listed
+from mas.data.scans import Scan, explained, listed
 from mas.data.sources import StoredTable, column_key
 from mas.errors import DataError
 from mas.messages.data import Column, Notice, Table
@@ -44,7 +45,7 @@ def profiled(stored: Sequence[StoredTable]) -> tuple[dict[str, Table], list[Noti
             try:
                 parts = _parts(Entries(cleanup), group)
             except DataError as error:
-                cause = str(error).partition("'")[0].partition('"')[0].strip(" :")
+                cause = re.split(r"""(?<!\w)['"]""", explained(str(error)))[0].strip(" :.")
                 notices.append(Notice(kind="warning", text=f"it could not be profiled: {cause}.", **where))
                 continue
             sampled = not _is_small(each.table)

@@ -113,7 +113,6 @@ def _list(path: Path, *, follow_links: bool) -> Listing:
     """Raises unless a copy would be loaded just as the original is."""
     from mas.data.documents import kind_of
     from mas.data.load import formats, limits, listing, parquet
-    from mas.data.load.bucket import stays
     from mas.data.load.cache import Cache, size_limit
     from mas.data.load.folder import files_in
 
@@ -125,7 +124,7 @@ def _list(path: Path, *, follow_links: bool) -> Listing:
     if path.is_dir():
         list(listing.walk(path, refuse))
     stats = {file: file.stat() for file in found}
-    in_place = parquet.versions([file for file in found if stays(str(file.absolute()))])
+    in_place = parquet.versions([file for file in found if parquet.stays(file)])
     files = []
     for file, stat in stats.items():
         name = file.relative_to(folder).as_posix()

@@ -14,7 +14,7 @@ import duckdb
 import psutil
 
 from mas.data.errors import DamagedCache, DescribedError, EngineError, TooHeavy, withheld
-from mas.data.scans import Scan, listed
+from mas.data.scans import Scan, explained, listed
 from mas.data.sql.cursor import Cursor, Cursors
 from mas.data.sql.quoting import literal, quote
 from mas.data.threads import thread_limit
@@ -155,7 +155,7 @@ class DuckCursor(ResultCursor):
         except duckdb.OutOfMemoryException:
             raise out_of_memory(self._memory_mb) from None
         except duckdb.Error as error:
-            message = _brief(str(error), self._paths)
+            message = _brief(explained(str(error)), self._paths)
             if CORRUPT.match(message):
                 raise DamagedCache(f"A table's cached copy is damaged: {message}") from None
             if isinstance(error, duckdb.SequenceException) and "mas_weight" in message:
