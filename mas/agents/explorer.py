@@ -108,7 +108,8 @@ class Explorer(Agent):
         catalog = turn.memory[CATALOG]
         if not catalog.tables:
             named = ", ".join(document.source for document in catalog.documents[:5])
-            raise ToolFailure("data", f"there is no table, and nothing could be read from {named}")
+            cause = f", and nothing could be read from {named}" if named else " that can be read"
+            raise ToolFailure("data", f"there is no table{cause}")
         unopened = () if "document" in errand.specialists else tuple(d.source for d in catalog.documents)
         turn.send(
             p.Roster(

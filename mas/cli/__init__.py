@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from mas.cli.terminal import plain
+from mas.data.backends.registry import without_passwords
 from mas.errors import ConfigError, MasError
 
 _COMMANDS = {
@@ -46,7 +47,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except click.ClickException as error:
+            error.message = without_passwords(error.message)
+            raise
+        except (click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
@@ -56,7 +60,7 @@ class _Commands(click.Group):
                 raise
             known = isinstance(error, MasError | OSError)
             text = str(error) if known else f"unexpected {error!r}. Set MAS_DEBUG=1 for a traceback."
-            click.echo(f"Error: {plain(text, lines=True)}", err=True)
+            click.echo(f"Error: {plain(without_passwords(text), lines=True)}", err=True)
             ctx.exit(2 if isinstance(error, ConfigError) else 1)
 
 

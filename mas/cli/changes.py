@@ -43,7 +43,7 @@ def _change_lines(seen: Overview) -> Iterator[str]:
         moved = sum(not change.same for change in changes.findings.values())
         lines.append(f"{moved} of the report's {len(changes.findings)} tables have changed.")
     yield plain(f"Since {changes.run}:")
-    yield from (f"  {plain(line)}" for line in lines or ["No file has changed."])
+    yield from (f"  {plain(line)}" for line in lines or ["No change was found in the data."])
 
 
 def _table_line(table: TableChange) -> str:

@@ -88,7 +88,7 @@ def command(
 
 def _stdio_entry(called: click.Context, context: Path | str, chosen: Path | None) -> dict[str, Any]:
     """This command as a client must give it, from whichever folder it is started in."""
-    from mas.data.backends.registry import without_password
+    from mas.data.backends.registry import backend_of, without_password
     from mas.files import RULES_FILE
 
     given = dict(called.params, print_config=False)
@@ -99,6 +99,9 @@ def _stdio_entry(called: click.Context, context: Path | str, chosen: Path | None
     if not (chosen or found_anyway) and Path(RULES_FILE).is_file():
         given["rules"] = Path(RULES_FILE)
     arguments = ["-m", "mas", "mcp", str(context) if isinstance(context, Path) else without_password(context)]
+    if isinstance(context, str) and context not in arguments:
+        variable = backend_of(context).password_variable
+        _tell(f'The password is left out. Give it to the server as {variable}, in the entry\'s "env".')
     for option in (each for each in called.command.params if isinstance(each, click.Option)):
         value = given[option.name or ""]
         if value and value != option.default:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mas.data.backends.registry import BACKENDS, is_database, without_password
+from mas.data.backends.registry import BACKENDS, is_database, plain_url, without_password
 from mas.data.s3 import checked_url, is_s3
 from mas.encoding import read_text
 from mas.errors import ConfigError, DataError
@@ -68,6 +68,8 @@ def context_of(path: Path) -> Path:
 
 
 def locate(data: Path | str) -> Path | str:
+    if isinstance(data, str) and "://" in data:
+        data = plain_url(data)
     if is_database(data):
         return data
     if is_s3(data):

@@ -1,10 +1,15 @@
 """What only MySQL and MariaDB have."""
 
-import pytest
+from urllib.parse import quote
 
+import pytest
+from click.testing import CliRunner
+
+from mas.cli import main
 from mas.config.data import DatabaseSettings
 from mas.data.backends.registry import open_database
 from mas.data.errors import DescribedError
+from mas.runs.tasks import public_location
 from tests.servers.conftest import CANARY, SHOP, new_name
 from tests.servers.starting import PASSWORD, MariaDB, started
 
@@ -105,6 +110,27 @@ def test_a_role_is_taken_and_the_password_may_come_from_the_environment(database
     url = f"mariadb://{user}@127.0.0.1:{server.port}/{database}"
     with open_database(url, settings=DatabaseSettings(role=role)) as opened:
         assert [(table.name, table.rows) for table in opened.catalog().tables] == [("orders", 4)]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql+pymysql://ana:{password}@{place}?charset=utf8mb4",
+        "jdbc:mariadb://{place}?user=ana&password={password}",
+        " MySQL://ana:{password}@{place}\n",
+    ],
+)
+def test_a_url_from_another_programs_settings_works(database, url):
+    url = url.format(password=quote(PASSWORD, safe=""), place=f"127.0.0.1:{started(MariaDB).port}/{database}")
+    done = CliRunner().invoke(main, ["sql", url, "SELECT count(*) AS n FROM orders"])
+    assert done.output.split() == ["n", "4"]
+    assert "hunter2" not in public_location(url)
+
+
+def test_a_database_with_no_table_is_said_to_have_none(tmp_path):
+    url = started(MariaDB).create(new_name(), ["SELECT 1"])
+    done = CliRunner().invoke(main, ["report", url, "--no-model", "--run", str(tmp_path / "run")])
+    assert (done.exit_code, "there is no table that can be read" in done.stderr) == (1, True)
 
 
 def test_a_connection_dropped_while_idle_is_replaced(workspace):

@@ -16,17 +16,18 @@ class Backend(NamedTuple):
     """A subclass of `ServerWorkspace`, as `module:class`."""
     driver: str
     """The module that its extra installs."""
+    password_variable: str
     extra: str = ""
 
 
-_POSTGRES = Backend("mas.data.backends.postgres:PostgresWorkspace", "psycopg")
-_MYSQL = Backend("mas.data.backends.mysql:MySQLWorkspace", "pymysql", "mysql")
+_POSTGRES = Backend("mas.data.backends.postgres:PostgresWorkspace", "psycopg", "PGPASSWORD")
+_MYSQL = Backend("mas.data.backends.mysql:MySQLWorkspace", "pymysql", "MYSQL_PWD", "mysql")
 BACKENDS = {
     "postgresql": _POSTGRES,
     "postgres": _POSTGRES,
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
-    "trino": Backend("mas.data.backends.trino:TrinoWorkspace", "trino", "trino"),
+    "trino": Backend("mas.data.backends.trino:TrinoWorkspace", "trino", "TRINO_PASSWORD", "trino"),
 }
 
 
@@ -34,12 +35,20 @@ def is_database(location: object) -> bool:
     return isinstance(location, str) and location.startswith(tuple(f"{scheme}://" for scheme in BACKENDS))
 
 
+def plain_url(text: str) -> str:
+    """A URL that was copied from SQLAlchemy's or JDBC's settings, with the scheme alone before its host."""
+    return re.sub(r"(?i)^(?:jdbc:)?(\w+)(?:\+\w+)?(?=://)", lambda found: found[1].lower(), text.strip())
+
+
+def backend_of(url: str) -> Backend:
+    return BACKENDS[url.partition("://")[0]]
+
+
 def open_database(url: str, **options: Any) -> Any:
     """The workspace of the URL's engine. The options are those of `ServerWorkspace`."""
-    scheme = url.partition("://")[0]
-    backend = BACKENDS[scheme]
+    backend = backend_of(url)
     if not find_spec(backend.driver):
-        raise ConfigError(f"{scheme}:// needs a driver: pip install 'mas[{backend.extra}]'")
+        raise ConfigError(f"{url.partition('://')[0]}:// needs a driver: pip install 'mas[{backend.extra}]'")
     module, _, name = backend.workspace.partition(":")
     return getattr(import_module(module), name)(url, **options)
 
@@ -50,4 +59,9 @@ def without_password(url: str) -> str:
         r"(?<=[?&])([\w%]+)=[^&]*&?", lambda o: "" if _SECRET_OPTIONS.search(unquote(o[1])) else o[0], url
     )
     # Up to the last @, since a password is often pasted in without being escaped.
-    return re.sub(r"^(\w+://[^:/?\[]*):(?!\d+/[^@]*\?\w+=).*@", r"\1@", url, flags=re.DOTALL).rstrip("?&")
+    return re.sub(r"^(\w+:/+[^:/?\[]*):(?!\d+/[^@]*\?\w+=).*@", r"\1@", url, flags=re.DOTALL).rstrip("?&")
+
+
+def without_passwords(message: str) -> str:
+    """For an error that may quote a URL which was mistyped, or given in place of a path."""
+    return re.sub(r"\b\w+:/\S*[^\s'\".,:?&]", lambda url: without_password(url[0]), message)

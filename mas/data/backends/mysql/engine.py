@@ -117,7 +117,8 @@ class MySQLCursor(StreamingCursor):
 class MySQLEngine(Engine[MySQLCursor]):
     def __init__(self, url: str, role: str | None = None) -> None:
         super().__init__()
-        self.address = address = read_address(url, (*_FILES, *_FLAGS), "MYSQL_PWD")
+        # Many URLs name a charset. The server converts all text to the session's, so it has no effect.
+        self.address = address = read_address(url, (*_FILES, *_FLAGS, "charset"), depth=1)
         self.database = address.path[0] if address.path else None
         self._options: dict[str, Any] = {
             **{name: address.options.get(name) for name in _FILES},

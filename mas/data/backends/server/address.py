@@ -3,11 +3,12 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from mas.config.data import DatabaseSettings
-from mas.data.backends.registry import without_password
+from mas.data.backends.registry import backend_of, without_password
 from mas.errors import ConfigError
 from mas.words import clip
 
@@ -32,7 +33,8 @@ class Address:
         return ConfigError(f"cannot connect to {self.shown}: {clip(' '.join(str(cause).split()), 300)}")
 
 
-def read_address(url: str, options: Collection[str], password_variable: str) -> Address:
+def read_address(url: str, options: Collection[str], depth: int) -> Address:
+    """The path may have `depth` parts."""
     try:
         parts = urlsplit(url)
         # A password with an unescaped / ? or # leaves its end, and the @, in a later part.
@@ -43,15 +45,24 @@ def read_address(url: str, options: Collection[str], password_variable: str) -> 
         raise ConfigError(
             "the database URL cannot be read: check its port, and percent-encode the password"
         ) from None
+    user, password = given.pop("user", None), given.pop("password", None)
     if given.keys() - set(options):
-        raise ConfigError(f"the URL has an unknown option; there are {', '.join(options)}")
+        raise ConfigError(f"the URL has an unknown option; there are user, password, {', '.join(options)}")
+    path = tuple(unquote(part) for part in parts.path.split("/") if part)
+    if len(path) > depth:
+        raise ConfigError(f"the URL must end at /{'/'.join(path[:depth])}; list tables in database.tables")
+    for name in given.keys() & {"ssl_ca", "ssl_cert", "ssl_key"}:
+        if not Path(given[name]).is_file():
+            raise ConfigError(f"the URL's option {name} names {given[name]}, which is not a file")
     return Address(
         shown=without_password(url),
         host=parts.hostname or "localhost",
         port=port,
-        user=unquote(parts.username or "") or None,
-        password=unquote(parts.password or "") or os.environ.get(password_variable, ""),
-        path=tuple(unquote(part) for part in parts.path.split("/") if part),
+        user=unquote(parts.username or "") or user,
+        password=unquote(parts.password or "")
+        or password
+        or os.environ.get(backend_of(url).password_variable, ""),
+        path=path,
         options=given,
     )
 

@@ -108,7 +108,7 @@ class TrinoCursor(StreamingCursor):
 class TrinoEngine(Engine[TrinoCursor]):
     def __init__(self, url: str, role: str | None = None) -> None:
         super().__init__()
-        self.address = address = read_address(url, ("ssl", "ssl_ca"), "TRINO_PASSWORD")
+        self.address = address = read_address(url, ("ssl", "ssl_ca"), depth=2)
         self.user = address.user or getpass.getuser()
         self.catalog, self.schema = (*(part.lower() for part in address.path), None, None)[:2]
         self._role = role
