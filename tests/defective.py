@@ -106,6 +106,8 @@ QUIET = [
     *(sql.format("clean") for sql in (MEAN, TOTAL, IN_TOWN, OF_OWNER, BY_OWNER, SPRING)),
     *(TOTAL.format(table) for table in ("skewed", "wide", "estimates", "rising", "refunds", "weekdays")),
     MEAN.format("closed"),
+    "SELECT count(*) FROM shipments WHERE shipped < ordered",
+    "SELECT count(*) FROM shipments WHERE ordered >= DATE '2023-03-01'",
     "SELECT count(*) FROM alike WHERE stars = 3",
     "SELECT count(*) FROM pets WHERE pet = 'Moose'",
     "SELECT grade, count(*) FROM grades GROUP BY grade",

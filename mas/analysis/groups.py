@@ -69,6 +69,12 @@ def determines(totals: Totals) -> bool:
     return False
 
 
+def share_labels(totals: Totals) -> bool:
+    """Whether most rows have the same value in both dimensions, as in a ticket's category and its team."""
+    same = sum(rows for (one, other), rows in zip(totals.keys, totals.rows, strict=True) if one == other)
+    return len({one for one, _ in totals.keys}) > 2 and same > 0.7 * totals.rows.sum()
+
+
 def concentration(scope: Scope, dimension: Dimension, totals: Totals) -> Test | None:
     if len(totals.keys) < 3:
         return None

@@ -130,6 +130,8 @@ class Survey:
                 self._alike.add(frozenset((first, second)))
                 if _about_as_many(first, second) and {first, second} <= set(self._dimensions):
                     self._dimensions.remove(second)
+            elif not scope.within and groups.share_labels(totals):
+                self._alike.add(frozenset((first, second)))
         for (first, second), totals in crossed.items():
             kept = {first, second} <= set(self._dimensions) and {first, second} not in self._alike
             if kept and not statuses & {first.name, second.name}:

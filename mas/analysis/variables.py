@@ -111,7 +111,7 @@ def _is_label(column: Column, rows: int) -> bool:
 
 
 def _durations(source: Source, axis: Axis | None) -> Iterator[Measure]:
-    """From the axis to each date that all but never precedes it."""
+    """From the axis to each date that seldom precedes it. The steward tells of the rows in which it does."""
     others = [
         c.name for c in source.table.columns if axis and axis.first and _span(c) and c.name != axis.column
     ]
@@ -132,7 +132,7 @@ def _durations(source: Source, axis: Axis | None) -> Iterator[Measure]:
     for name, span, early, mean in zip(others, spans, row[::2], row[1::2], strict=False):
         days = float(mean or 0)
         repeated = any(abs(days - other) < 0.02 * other for other in means)
-        if days > 0 and float(early or 0) < 0.05 and not repeated and len(means) < _DURATIONS:
+        if days > 0 and float(early or 0) < 0.25 and not repeated and len(means) < _DURATIONS:
             means.append(days)
             unit, sql = ("days", span) if days >= 1 else ("hours", f"{span} * 24")
             title = f"{unit} from {spoken(axis.column)} to {spoken(name)}"

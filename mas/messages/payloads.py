@@ -317,7 +317,9 @@ class Submission(Payload):
     probes: tuple[Probe, ...] = ()
     readings: tuple[RivalReading, ...] = ()
     assumptions: tuple[str, ...] = ()
-    """They are part of the answer, unlike the solver's reasoning."""
+    """They are part of the answer, unlike the solver's reasoning. So are the rows that it dropped."""
+    defects: tuple[str, ...] = ()
+    """Those in the data for which an earlier result was sent back."""
 
 
 class AttemptReport(Payload):

@@ -66,6 +66,16 @@ def test_a_group_that_differs_in_a_duration_or_a_status_is_found_and_the_goal_ra
     )
 
 
+def test_a_duration_is_measured_despite_faulty_dates_and_a_copied_label_is_no_finding(told):
+    frame = tickets(500)
+    frame.loc[frame["desk"] == "beta", "closed"] += pd.Timedelta(days=20)
+    frame.loc[frame.index % 9 == 0, "closed"] = frame["opened"] - pd.Timedelta(days=1)
+    frame["office"] = frame["site"].where(frame.index % 8 > 0, "Oslo").where(frame.index % 11 > 0, "Lund")
+    found = [text for _, text in told(frame)[0]]
+    assert found[0].startswith("The mean days from opened to closed is higher for desk beta")
+    assert not [text for text in found if "office" in text and "site" in text]
+
+
 def test_a_trend_in_one_segment_and_a_step_are_each_told_by_their_shape(told):
     frame = tickets(3000)
     progress = (frame["opened"] - frame["opened"].min()) / pd.Timedelta(days=730)

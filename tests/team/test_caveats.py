@@ -266,3 +266,13 @@ def rows(*cells):
 def test_an_alternative_is_told_by_what_differs(answer, alternative, text):
     caveat = Caveat(kind="reading", text="", by="hypothesis", condition="if so")
     assert with_figures(caveat, answer, alternative).text == text
+
+
+def test_a_row_is_named_by_as_many_labels_as_it_takes():
+    def table(amount):
+        cells = (("north", "tea", "1"), ("north", "jam", amount))
+        return Rows(("region", "product", "total"), ("VARCHAR", "VARCHAR", "BIGINT"), cells, 2)
+
+    caveat = Caveat(kind="reading", text="", by="hypothesis", condition="if so")
+    told = with_figures(caveat, table("2"), table("5")).text
+    assert told == "1 of 2 rows would change, such as north / jam (total 2); north / jam (total 5) if so."

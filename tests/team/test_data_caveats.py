@@ -8,7 +8,7 @@ import mas
 from mas.data.checks.defects import inspection
 from mas.data.sandbox.confinement import unavailable
 from mas.replay.verify import replay_run
-from tests.scripted import TEAM, Scripted, in_turn, solve, submit
+from tests.scripted import TEAM, Scripted, in_turn, solve, submit, text_of
 
 WEIGHTS = [*range(41, 61), -9999, -9999]
 FILES = {"parcels.csv": "id,weight\n" + "".join(f"{n},{weight}\n" for n, weight in enumerate(WEIGHTS))}
@@ -44,6 +44,13 @@ async def test_the_user_hears_of_a_defect_that_the_solver_mended_and_the_run_rep
         f"{FINDING} (-9999). The answer was revised for that. 50.5; -863.1 before it was revised."
     ]
     assert (await replay_run(tmp_path / "run", data=tmp_path / "tasks")).findings == []
+
+
+async def test_the_critic_is_told_why_the_solver_left_rows_out(tmp_path):
+    mended = submit(f"{OBVIOUS} WHERE weight > 0") | {"dropped": ["Two weights below zero."]}
+    _, model = await ask(tmp_path, submit(OBVIOUS), mended)
+    first, second = map(text_of, model.prompts["result_critic"])
+    assert (FINDING in first, FINDING in second, "Two weights below zero." in second) == (False, True, True)
 
 
 async def test_an_advisory_steward_sends_nothing_back_and_still_tells_the_user(tmp_path):

@@ -146,6 +146,8 @@ async def test_a_figure_with_no_cell_behind_it_is_not_released(sales, tmp_path):
     [
         ("{priority} had {n} in Q3 2024.", True),
         ("Most were 3 - Moderate, above 1,000 euros.", True),
+        ("On 1 July, or Jul 1, there were {n} per 1,000.", True),
+        ("On 9 July there were {n}.", False),
         ("There were 41.", False),
         ("It is 3 times as many.", False),
         ("It rose 7% in Q3.", False),

@@ -16,6 +16,8 @@ CREATE TABLE extremes AS SELECT i AS id,
     coalesce(['infinity', '0001-01-01', '12000-01-01', '0044-03-15 (BC)'][i]::DATE,
         DATE '9999-01-01' + i::INT) AS seen
     FROM range(60) t(i);
+CREATE TABLE tickets AS SELECT i AS id, TIMESTAMP '2024-01-01 12:00' + to_days(i::INT) AS opened,
+    (opened + to_hours(if(i % 10 = 0, -2, 30 + i)))::TIMESTAMP_NS AS closed FROM range(50) t(i);
 CREATE TABLE flat AS SELECT unnest([1, 2, 4, 4, 4, 4, 6, 7, 8, 11, 20, 20, 21, 23, 24, 26, 30, 31, 31, 34,
     43, 45, 46, 47, 49, 50, 51, 54, 54, 56, 56, 57, 59, 59, 60, 62, 63, 65, 67, 68, 68, 68, 69,
     72, 72, 78, 79, 83, 89, 90]) AS age;
@@ -54,6 +56,11 @@ def test_a_defect_that_changes_the_answer_is_found_with_its_rows(data, kind, row
 def test_nothing_is_said_where_no_defect_changes_the_answer(data, sql):
     check = data.defects(sql)
     assert (check.defects, check.finished) == ((), True)
+
+
+def test_times_of_different_precision_are_compared_as_times(data):
+    (defect,) = data.defects("SELECT avg(epoch(closed) - epoch(opened)) FROM tickets").defects
+    assert (defect.kind, defect.rows) == ("contradiction", 5)
 
 
 def test_the_low_end_of_evenly_spread_values_is_no_slip(data):

@@ -55,6 +55,7 @@ class Executor(Agent):
                 return
             case p.Retry(barriers=barriers):
                 work = turn.memory[WORK].model_copy(update={"left": more, "repeats": 0})
+                work.defects += [o.summary for o in turn.memory[OBJECTIONS] if o.topic == "data"]
                 work.tell(_sent_back(turn.memory[OBJECTIONS], barriers))
                 turn.memory[OBJECTIONS] = ()
             case _:
@@ -201,7 +202,8 @@ class Executor(Agent):
                 claimed_confidence=opinion.confidence,
                 probes=tuple(attempt.work.probes[-SHARED_PROBES:]),
                 readings=tuple(readings),
-                assumptions=said.assumptions,
+                assumptions=(*said.assumptions, *said.dropped),
+                defects=tuple(attempt.work.defects),
             )
         )
 

@@ -46,6 +46,8 @@ class Work(BaseModel):
     """The keys of code whose repairs the model has seen."""
     held: list[str] = []
     """The keys of code whose submission was held back once."""
+    defects: list[str] = []
+    """Those in the data for which a result was sent back."""
     repeats: int = 0
     """How many replies in a row have held nothing new."""
 

@@ -22,7 +22,9 @@ first row of the table that the text is about, and {column@3} for one in the thi
 yourself. Say what goes together with what, and never that one thing causes another."""
 READ_ROWS = 400
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![\d%]|[.,]\d)")
-_CODE = re.compile(r"\b[^\W\d_]\d\b")
+_CODE = re.compile(r"\b[^\W\d_]\d\b|\bper 1(?:,?00|,?000|00,?000)\b(?![,.]?\d)")
+_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])-(\d\d)")
+_MONTHS = "January February March April May June July August September October November December"
 _SPELT = re.compile(
     r"(?i)\b(twice|thrice|(doubl|tripl|halv)(ed|es|ing)|(two|three|four|five|six|seven|eight|nine|ten|\w+ty"
     r"|hundred)[ -]?(times|fold|per ?cent|thirds|quarters|fifths))\b"
@@ -50,6 +52,9 @@ def fault_in(prose: str, result: Candidate, rows: Sequence[Row], limits: Iterabl
         labels |= {
             cell for cell, kind in zip(row, result.types, strict=True) if cell and not is_numeric(kind)
         }
+    for month, day in _DATE.findall(" ".join([result.code, *labels])):
+        name = _MONTHS.split()[int(month) - 1]
+        labels |= {form for said in (name, name[:3]) for form in (f"{int(day)} {said}", f"{said} {int(day)}")}
     words = _unlabelled(words, labels)
     years = _YEAR.findall(" ".join([result.code, *labels, *(cell or "" for row in rows for cell in row)]))
     return typed_figure(_YEAR.sub(lambda year: "" if year[0] in years else year[0], words), limits)
@@ -63,7 +68,7 @@ def _unlabelled(words: str, labels: Iterable[str]) -> str:
 
 
 def typed_figure(words: str, limits: Iterable[str] = ()) -> str:
-    """A number may be typed only as part of a name, such as Q3, or where it was asked about."""
+    """A number may be typed only as part of a name, such as Q3 or per 1,000, or where it was asked about."""
     limits = [_CODE.sub(" ", text) for text in limits]
     typed = [*unbacked(_CODE.sub(" ", words), limits), *(found[0] for found in _SPELT.findall(words))]
     return f'"{typed[0]}" is a typed figure; refer to a cell, or leave it out' if typed else ""

@@ -180,7 +180,7 @@ async def until_usable(
             problem = str(error)
         written = Chat(role="assistant", content=said.text, calls=said.calls).text.strip()
         repair = (
-            Chat(role="assistant", content=clip(written, 800) or "(nothing)"),
+            Chat(role="assistant", content=(clip(written, 800) if said.cut_off else written) or "(nothing)"),
             Chat(role="user", content=f"That reply cannot be used: {problem}. Send the whole reply again."),
         )
     raise ToolFailure("model", f"the model gave no usable reply: {problem}")

@@ -35,9 +35,14 @@ def submission_sections(policy: Policy, work: Submission) -> list[Section]:
             "The solver's query" if work.result.language == "sql" else "The solver's program",
             work.result.code,
         ),
-        Section("Its result", show_result(work.result), 2),
+        Section("Its result", show_result(work.result, 20), 2),
         Section(
             "What the answer tells the user that it assumed", bullets(map(one_line, work.assumptions)), 3
+        ),
+        Section(
+            "Defects that code found in the data. Mending them is no fault, and the user is told",
+            bullets(work.defects),
+            2,
         ),
     ]
 

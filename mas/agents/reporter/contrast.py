@@ -14,6 +14,7 @@ from mas.words import clip
 COMPARED_ROWS = 200
 _LISTED = 5
 _CELLS = 3
+_CHANGED = 2
 
 
 class Rows(NamedTuple):
@@ -63,7 +64,9 @@ def _contrast(answer: Rows, other: Rows, *, rounded: bool) -> Figures:
         first, second = answer.first[0], other.first[0]
         return Figures(answer=f"{row_of(answer, first)} first", alternative=f"{row_of(other, second)} first")
     # Rows that begin alike are about the same thing.
-    match = next((row for row in theirs if row[0] == mine[0][0]), theirs[0])
+    keys = _keys(answer)
+    alike = (row for size in (keys, 1) for row in theirs if row[:size] == mine[0][:size])
+    match = next(alike, theirs[0])
     whole = answer.total <= COMPARED_ROWS
     extent = f"{len(mine):,} of {answer.total:,} rows would change" if whole else "Rows would change"
     return Figures(
@@ -81,9 +84,21 @@ def _row(table: Rows, row: Row, rival: Row, *, rounded: bool) -> str:
     if len(row) == 1:
         return cells[0]
     differing = [n for n in range(len(row)) if row[n : n + 1] != rival[n : n + 1]] or range(len(row))
-    named = ", ".join([f"{clip(table.columns[n], 30)} {cells[n]}" for n in differing if n][:_CELLS])
-    head = f"{clip(table.columns[0], 30)} {cells[0]}" if is_numeric(table.types[0]) else cells[0]
+    keys = _keys(table)
+    named = ", ".join([f"{clip(table.columns[n], 30)} {cells[n]}" for n in differing if n >= keys][:_CHANGED])
+    head = " / ".join(cells[:keys])
+    head = f"{clip(table.columns[0], 30)} {head}" if is_numeric(table.types[0]) else head
     return f"{head} ({named})" if named else head
+
+
+def _keys(table: Rows) -> int:
+    """How many leading cells it takes to tell the rows apart, short of the amounts."""
+    size = 1
+    while size < min(_CELLS, len(table.types) - 1) and not is_numeric(table.types[size]):
+        if len({row[:size] for row in table.first}) == len(table.first):
+            break
+        size += 1
+    return size
 
 
 def _added_and_lost(answer: Rows, other: Rows) -> str:

@@ -6,6 +6,8 @@ from itertools import combinations, permutations
 from math import isfinite, prod
 from typing import Any
 
+from sqlglot import exp
+
 from mas.data.checks.defects.subject import IDENTIFIERS, Subject, Suspect, Words, is_date, is_number, plain
 from mas.data.sql.syntax import spell
 from mas.messages.data import Column
@@ -133,19 +135,18 @@ def _orders(subject: Subject, used: Sequence[Column]) -> Iterator[Suspect]:
         named = _FIRST.name(first) and _LAST.name(last) and not (_LAST.name(first) or _FIRST.name(last))
         both = first in used and last in used
         if is_date(first) and is_date(last):
-            related = (named and (first in used or last in used)) or (
-                both and _subtracted(subject, first, last)
-            )
+            related = (named and last in used) or (both and _subtracted(subject, first, last))
         else:
             related = named and both and is_number(first) and is_number(last)
-        if not related:
+        if not related or _compared(subject, first, last):
             continue
         pairs = [(a, b) for a, b in zip(sample[first], sample[last], strict=True) if None not in (a, b)]
         if not _is_rule([a <= b for a, b in pairs], _KEPT if named else 0.9, _FEWEST_ROWS):
             continue
         early, late = spell(first.name), spell(last.name)
         # A day without its time is not before a time on that day.
-        where = f"{late} < {early}" if first.type == last.type else f"{plain(last)} < {plain(first)}"
+        alike = (first.type == "DATE") == (last.type == "DATE")
+        where = f"{late} < {early}" if alike else f"{plain(last)} < {plain(first)}"
         rows, _, share = subject.share(where, first.name, last.name)
         yield Suspect(
             kind="contradiction",
@@ -157,6 +158,17 @@ def _orders(subject: Subject, used: Sequence[Column]) -> Iterator[Suspect]:
             advice=f"Leave out the rows where {where}",
             cleaned=None if not rows else subject.over(subject.view(without=where)),
         )
+
+
+def _compared(subject: Subject, first: Column, last: Column) -> bool:
+    """A query that tests their order itself knows of the rows that break it."""
+
+    def tests(column: Column) -> set[int]:
+        parents = (node.parent for node in subject.use_of(column).nodes)
+        above = (parent.parent if isinstance(parent, exp.Cast) else parent for parent in parents)
+        return {id(test) for test in above if isinstance(test, exp.LT | exp.LTE | exp.GT | exp.GTE)}
+
+    return bool(tests(first) & tests(last))
 
 
 def _subtracted(subject: Subject, first: Column, last: Column) -> bool:
