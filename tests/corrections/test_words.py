@@ -1,7 +1,7 @@
 import pytest
 
 from mas.memory.corrections.requests import request_in
-from mas.memory.corrections.usage import uses
+from mas.memory.corrections.usage import never_tested, uses
 from mas.memory.corrections.wording import contradict
 from mas.messages.corrections import Correction
 
@@ -98,6 +98,22 @@ def test_a_rule_applies_where_its_words_say_and_its_columns_are_looked_for(text,
     assert [
         use.lacking for use in uses([rule], question, "SELECT sum(amount) FROM orders", ["orders"])
     ] == lacking
+
+
+@pytest.mark.parametrize(
+    ("sql", "untested"),
+    [
+        ("SELECT region, sum(amount) FROM orders GROUP BY 1", ("region",)),
+        ("SELECT region, sum(amount) FROM orders WHERE amount > 0 GROUP BY region", ("region",)),
+        ("SELECT region, sum(amount) FROM orders WHERE region <> 'Test' GROUP BY 1", ()),
+        ("SELECT region, sum(amount) FROM orders GROUP BY 1 HAVING region <> 'Test'", ()),
+        ("SELECT sum(CASE region WHEN 'Test' THEN 0 ELSE amount END) FROM orders", ()),
+        ("SELECT count_if(region <> 'Test') FROM orders", ()),
+    ],
+)
+def test_a_rule_that_leaves_rows_out_is_not_kept_by_merely_showing_its_column(sql, untested):
+    rule = Correction(kind="rule", text="Leave out the region Test.", columns=("orders.region",))
+    assert never_tested(rule, sql) == untested
 
 
 def test_a_definition_brings_in_those_that_it_rests_on():

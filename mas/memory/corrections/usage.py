@@ -1,11 +1,16 @@
 """Which corrections apply to a question, and whether an answer's code shows that it kept them."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from mas.memory.corrections.columns import mentions, name_of
-from mas.memory.corrections.wording import bears_on, content, subject, widens
+from mas.memory.corrections.wording import bears_on, content, leaves_out, subject, widens
 from mas.messages.corrections import Correction
+
+_CONDITION = re.compile(
+    r"(?is)\b(?:where|having|qualify|join|case|except|i?if|\w+_if)\b.*?(?=\b(?:group|order)\s+by\b|\Z)"
+)
 
 
 class Use(NamedTuple):
@@ -17,6 +22,12 @@ class Use(NamedTuple):
     def shows(self) -> bool:
         """Whether the code can show that the rule was kept."""
         return bool(self.correction.columns) and not widens(self.correction.text)
+
+
+def never_tested(rule: Correction, sql: str) -> tuple[str, ...]:
+    """The columns of a rule that leaves rows out, if the query has none of them in a condition."""
+    names, conditions = tuple(dict.fromkeys(map(name_of, rule.columns))), " ".join(_CONDITION.findall(sql))
+    return names if leaves_out(rule.text) and not any(mentions(conditions, name) for name in names) else ()
 
 
 def ranked(corrections: Sequence[Correction], question: str) -> list[Correction]:

@@ -50,6 +50,10 @@ def restricts(text: str) -> bool:
     return bool(_NEGATIVE.search(fold(text)) or re.search(r"\bonly\b|只", fold(text)))
 
 
+def leaves_out(text: str) -> bool:
+    return bool(_LEAVES_OUT.match(fold(text)))
+
+
 def widens(text: str) -> bool:
     """Such as "Revenue includes returns", which a query keeps by leaving a condition out."""
     return not restricts(text) and bool(re.search(r"\b(includ\w+|all|every|regardless)\b|包括", fold(text)))
@@ -65,7 +69,7 @@ def bears_on(correction: Correction, question: str, tables: Iterable[str] = ()) 
         return defined <= asked or (bool(meaning) and meaning <= asked)
     owners = {column.partition(".")[0] for column in correction.columns}
     nouns = {term for table in tables | owners for term in terms(table)}
-    if _LEAVES_OUT.match(fold(correction.text)):
+    if leaves_out(correction.text):
         return bool(owners & tables or asked & said or (not owners and said & nouns))
     return bool((asked & said) - nouns)
 
