@@ -45,6 +45,7 @@ def test_each_level_draws_its_own_nodes(shown):
 def test_the_agents_level_counts_visits_and_not_the_spans_in_them(shown):
     shown.get_by_role("button", name="Agents", exact=True).click()
     expect(node(shown, "boss")).to_contain_text("×2")
+    expect(shown.locator(".legend")).to_contain_text("× visits")
     node(shown, "boss").click()
     expect(shown.locator(".figures")).to_contain_text(re.compile("2visits.*1 of 2had an error.*9 smean time"))
 
@@ -63,6 +64,7 @@ def test_colour_shows_failures_and_evidence_leads_to_the_failed_step(shown):
 
 
 def test_an_overlay_shows_where_a_trace_departs_and_its_text_stays_text(shown):
+    expect(shown.locator("aside .row", has_text="odd")).to_contain_text(re.compile(r"\d steps? unexplained"))
     expect(shown.locator(".node.foreign")).to_have_count(0)
     shown.get_by_label("Overlay").select_option(label="odd · departs")
     expect(shown.locator("aside .banner")).to_contain_text("Departs at step 3")
@@ -171,7 +173,9 @@ def test_a_wide_graph_opens_legibly_at_its_start_and_zooms_in_place(wide, width)
     start = node(opened(wide, "wide.json"), "Start")
     assert start.locator("text").evaluate("text => text.getScreenCTM().a * 12.5") >= 11
     expect(start).to_be_in_viewport(ratio=1)
+    expect(wide.locator(".sight")).to_have_text(re.compile(r"^\d of 32 in view$"))
     wide.get_by_role("button", name="Fit").click()
+    expect(wide.locator(".sight")).to_be_empty()
     expect(node(wide, "boss: t20")).to_be_in_viewport()
     for _ in range(8):
         wide.get_by_role("button", name="Zoom in").click()

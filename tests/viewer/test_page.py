@@ -155,13 +155,20 @@ def test_a_rerun_shows_what_changed_and_strikes_out_what_no_longer_holds(page, v
     show(page, varied / "chart-again", tmp_path)
     page.click(".question .badge >> text=changed")
     expect(page.locator(".answer img")).to_be_visible()
+    assert "its query has no condition on region" in text(page, "Caveats")
     changed = " ".join(text(page, "What changed").split())
     for fact in ("North 200 → 250 +25%", "added West 55", "removed East 70", "invoices.csv", "6 → 7 rows"):
         assert fact in changed
     show(page, varied / "report-again", tmp_path, "task=task_1")
     assert page.locator('[aria-label="Conclusion"] s').count() == 1
     assert "Where it had South, the table now has North." in text(page, "Conclusion")
-    assert "Changed: 1 row changed" in text(page, "Findings")
+    findings = text(page, "Findings")
+    assert "Changed: 1 row changed" in findings
+    assert "found by code" not in findings  # a child task of the first run found it
+    stored = json.loads((varied / "report-again" / "task_1" / "trace.json").read_bytes())["report"]
+    assert f": {sum(bool(f['unsupported']) for f in stored['checked'])} no longer supported" in findings
+    page.click(".bar >> text=report-again")
+    expect(page.locator(".heading")).to_contain_text("no model")
 
 
 def test_every_step_of_old_runs_and_of_the_newer_analysts_is_shown_in_a_known_form(page, varied, tmp_path):

@@ -18,15 +18,15 @@ class App {
     const spent = (field) => graph.marks.some((mark) => mark.tally?.[field]);
     this.colours = [["", "Nothing"], spent("tokens") && ["tokens", "Cost in tokens"], spent("nanodollars") && ["nanodollars", "Cost in dollars"], ["failures", "Failure rate"]].filter(Boolean);
     this.tabs = Object.entries(LEVELS).map(([level, name]) => h("button", { value: level, onclick: () => this.showLevel(level) }, name));
-    const ambiguous = new Set(graph.traces.map((trace) => trace.id)).size < graph.traces.length;
+    this.ambiguous = new Set(graph.traces.map((trace) => trace.id)).size < graph.traces.length;
     this.picker = h("select", { onchange: ({ target }) => this.overlay(target.value === "" ? null : +target.value) },
       h("option", { value: "" }, "None"),
-      graph.traces.map((trace, index) => h("option", { value: index }, trace.id + (ambiguous ? ` (${trace.file})` : "") + (trace.unexplained ? " · departs" : ""))));
+      graph.traces.map((trace, index) => h("option", { value: index }, this.traceName(trace) + (trace.unexplained ? " · departs" : ""))));
     this.palette = h("select", { onchange: ({ target }) => ((this.colour = target.value), this.choose(this.chosen)) },
       this.colours.map(([value, name]) => h("option", { value }, name)));
     this.viewport = new Viewport(() => this.choose(null));
     this.legend = h("div.legend");
-    this.stage = h("main.stage", this.viewport.element, h("div.foot", this.legend, this.viewport.buttons));
+    this.stage = h("main.stage", this.viewport.element, h("div.foot", this.legend, this.viewport.sight, this.viewport.buttons));
     this.aside = h("aside", { tabindex: 0, "aria-label": "Details" });
     document.body.append(
       h("header.bar", h("span.brand", "mas"), h("h1", graph.title), h("div.group", this.tabs),
@@ -37,6 +37,10 @@ class App {
     addEventListener("keydown", ({ key }) => key === "Escape" && this.choose(null));
     addEventListener("popstate", () => this.restore());
     this.restore();
+  }
+
+  traceName({ id, file }) {
+    return this.ambiguous ? `${id} (${file})` : id;
   }
 
   address() {
@@ -158,7 +162,8 @@ class App {
     this.picker.value = this.trace ?? "";
     this.palette.value = this.colour;
     for (const tab of this.tabs) tab.setAttribute("aria-pressed", tab.value === this.level);
-    replace(this.legend, h("span", h("i.back"), "return or loop"), this.level === "states" && h("span", "● may end here"),
+    const unit = this.level === "states" ? "messages or spans" : `${this.graph.agentUnit}s${this.level === "tools" ? " or calls" : ""}`;
+    replace(this.legend, !this.colour && h("span", `× ${unit}${this.trace == null ? "" : " in this trace"}`), h("span", h("i.back"), "return or loop"), this.level === "states" && h("span", "● may end here"),
       this.trace != null && h("span", h("i.off"), "unexplained"),
       scale.peak > 0 && h("span", "0", h("i.scale"), this.spell(scale.peak)));
     const { chosen, panel } = this;

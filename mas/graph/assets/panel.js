@@ -48,7 +48,7 @@ class Panel {
         ? h("p.muted", "Choose a state or a line to see its evidence. To overlay traces, name them after the graph in ", h("code", "mas graph view"), ".")
         : h(`p.banner.${departing.length ? "bad" : "good"}`, `The graph explains ${graph.traces.length - departing.length} of the ${plural(graph.traces.length, "trace")} in this page.`),
       section("Traces that depart", departing.length > 0 && h("div.rows", departing.map((trace) =>
-        h("button.row", { onclick: () => this.app.overlay(trace.index), title: trace.file }, h("span", trace.id), h("span.muted", plural(trace.unexplained, "step")))))),
+        h("button.row", { onclick: () => this.app.overlay(trace.index), title: trace.file }, h("span", this.app.traceName(trace)), h("span.muted", `${plural(trace.unexplained, "step")} unexplained`))))),
       section("Memory", Object.entries(graph.memory).map(([key, value]) => h("p", h("b", key), " ", value))),
       section("Names that vary by run", graph.names.map(template)),
       section("Most tokens", list(ranked("tokens"), (tally) => compact(tally.tokens))),

@@ -4,9 +4,11 @@ const LEGIBLE = 0.9, LARGEST_AT_FIRST = 1.15;
 
 class Viewport {
   zoom = null;
+  sight = h("span.sight.muted");
 
   constructor(clear) {
-    this.element = h("div.scroller", { onclick: () => this.dragged || clear() });
+    this.element = h("div.scroller", { onclick: () => this.dragged || clear(), onscroll: () => this.count() });
+    new ResizeObserver(() => this.count()).observe(this.element);
     this.element.addEventListener("pointerdown", () => (this.dragged = false));
     this.element.addEventListener("pointermove", ({ pointerType, buttons, movementX, movementY }) => {
       if (buttons !== 1 || pointerType !== "mouse") return; // a finger scrolls by itself
@@ -33,6 +35,14 @@ class Viewport {
     canvas.scale(this.zoom);
     this.element.scrollTo(scrollLeft, fresh ? 0 : scrollTop);
     if (fresh) this.reveal(canvas.first, true);
+    this.count();
+  }
+
+  // Many screens hide their scroll bars, and a part of the drawing can look like all of it.
+  count() {
+    const cards = [...this.element.querySelectorAll(".node:not(.call)")];
+    const seen = cards.filter((card) => this.holds(card)).length;
+    this.sight.textContent = seen < cards.length ? `${seen} of ${cards.length} in view` : "";
   }
 
   // The middle of the window stays where it is in the drawing.
@@ -46,6 +56,7 @@ class Viewport {
     const distance = (node) => Math.hypot(centre(node).x - middle.x, centre(node).y - middle.y);
     const kept = this.element.querySelector(".node.chosen") ?? (nodes.some((node) => this.holds(node)) ? null : nodes.sort((a, b) => distance(a) - distance(b))[0]);
     this.reveal(kept);
+    this.count();
   }
 
   holds(element) {

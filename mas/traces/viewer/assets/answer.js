@@ -62,13 +62,14 @@ function rulesSection(rules, noun) {
   );
 }
 
-function showPicture({ title, notes, wide, narrow }) {
+// The wide drawing is used on a screen of more than `least` pixels, where it need not shrink.
+function showPicture({ title, notes, wide, narrow }, least = 600) {
   return h(
     "figure.chart",
     h("figcaption", title),
     h(
       "picture",
-      h("source", { media: "(max-width: 600px)", srcset: narrow }),
+      h("source", { media: `(max-width: ${least}px)`, srcset: narrow }),
       h("img", { src: wide, alt: `Chart: ${title}` }),
     ),
     notes.map((note) => h("small", note)),
@@ -105,7 +106,7 @@ function answerCard(row, { answer: rows, picture, rules = [] }) {
   return card(
     ["suspended", "unfinished"].includes(row.status) ? "Best candidate so far" : "Answer",
     muted(plural(answer.rows, "row"), cut),
-    h("div.answer", rows ? table() : muted("The rows cannot be read."), picture && showPicture(picture)),
+    h("div.answer", rows ? table() : muted("The rows cannot be read."), picture && showPicture(picture, 2000)),
     row.final_summary && h("p.text", row.final_summary),
     caveatsOf(row),
     h(

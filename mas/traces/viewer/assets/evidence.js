@@ -49,9 +49,11 @@ function checksCard(final) {
     );
     return entry(mark, words(name), detail && h("div.muted", detail));
   };
+  const failed = checks.filter((check) => !check.passed);
+  const advisory = failed.length > 0 && !failed.some((check) => check.blocking);
   return listCard(
     "Checks",
-    `${checks.filter((check) => check.passed).length} of ${checks.length} passed`,
+    dotted(`${checks.length - failed.length} of ${checks.length} passed`, advisory && "none that failed blocks"),
     checks.map(line),
   );
 }

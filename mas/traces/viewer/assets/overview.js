@@ -12,8 +12,8 @@ const COLUMNS = [
 ];
 
 // A task's answer in one line.
-function gistOf({ answer, report, first_row: first, final_summary: summary, reason }) {
-  if (report) return `${plural(report.findings.length, "finding")}${summary ? `: ${summary}` : ""}`;
+function gistOf({ question, answer, report, first_row: first, final_summary: summary, reason }) {
+  if (report) return dotted(plural(report.findings.length, "finding"), summary !== question && summary);
   if (!answer) return reason ?? "";
   const cells = first?.map((cell) => cell ?? "NULL").join(", ");
   const size = answer.rows !== 1 && `${plural(answer.rows, "row")}${cells ? ": " : ""}`;
@@ -130,7 +130,7 @@ class Overview {
       header.time &&
       new Date(header.time * 1000).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
     const about = [
-      policy?.model?.name,
+      policy?.model?.absent ? "no model" : policy?.model?.name,
       policy && `${policy.effort} effort`,
       began,
       digest ? `digest ${digest.slice(0, 12)}` : "not sealed",

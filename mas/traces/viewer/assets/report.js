@@ -26,7 +26,9 @@ function statementEvidence({ result, rows }) {
 }
 
 function showFinding(finding, change, toTask) {
-  const { id, title, task, picture, caveats, challenges } = finding;
+  const { id, title, task, lead, picture, caveats, challenges } = finding;
+  // A rerun has no child tasks, so a finding from one names neither.
+  const origin = task ? ["from ", toTask(task)] : lead && "found by code";
   const challenge = (each) =>
     entry(badge(...CHALLENGES[each.outcome]), showStatement(each), statementEvidence(each));
   const remarks = [...caveats.map(showCaveat), ...challenges.map(challenge)];
@@ -34,7 +36,7 @@ function showFinding(finding, change, toTask) {
   return h(
     "article.finding",
     { "data-key": id, tabindex: -1 },
-    h("h3", h("code.tag", id), " ", title, " ", muted(task ? ["from ", toTask(task)] : "found by code")),
+    h("h3", h("code.tag", id), " ", title, " ", muted(origin)),
     finding.pieces.length > 0 && h("div.stack", showStatement(finding)),
     picture && showPicture(picture),
     remarks.length > 0 && h("ul.entries", remarks),
@@ -76,7 +78,10 @@ function conclusionCard(row, report) {
 
 function findingsCard(row, { findings, checked, tests }, toTask) {
   const show = (finding) => showFinding(finding, row.changes?.findings[finding.id], toTask);
-  const rest = `${count(checked.length)} checked, and showed nothing`;
+  const struck = checked.filter((finding) => finding.unsupported).length;
+  const rest = struck
+    ? `${count(checked.length)} checked, and showed nothing at first: ${count(struck)} no longer supported`
+    : `${count(checked.length)} checked, and showed nothing`;
   return card(
     "Findings",
     tests > 0 && muted(`code tested ${plural(tests, "pattern")}`),

@@ -49,6 +49,7 @@ const Search = {
     );
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
     while (Search.words.length && ranges.length < 2000 && walker.nextNode()) {
+      if (walker.currentNode.parentElement.closest("button")) continue;
       for (const found of walker.currentNode.data.matchAll(pattern)) {
         const range = new Range();
         range.setStart(walker.currentNode, found.index);
