@@ -6,7 +6,7 @@ import numpy as np
 
 from mas.analysis.cube import Floats
 from mas.analysis.scope import Contrast, Scope, Test, Totals, heading, mean_of, reference
-from mas.analysis.significance import binomial, standout
+from mas.analysis.significance import FEWEST_ROWS, binomial, standout
 from mas.analysis.source import Dimension, double, identifier, text
 from mas.analysis.variables import Measure, share_of, spoken
 from mas.messages.figures import escaped
@@ -168,6 +168,10 @@ def _difference(
     y, direction = heading(mean_of(measure), x), "higher" if found.higher else "lower"
     present = [f"{dimension.sql} IS NOT NULL", f"{measure.sql} IS NOT NULL"]
     order = "2 DESC" if len(keys) <= SHOWN else "3 DESC"
+    against = f"against {reference('others', measure)} for all others."
+    if (peer := _peer(counts, sums, found.group)) is not None:
+        order = f"label <> {text(keys[peer][0])}, {order}"
+        against += f" Only {reference(x, None, 2)} is like it, at {reference(y, measure, 2)}."
     sql = f"""WITH grouped AS (
   SELECT CAST({dimension.sql} AS VARCHAR) AS label, sum({measure.sql}) AS total, count(*) AS found
   {scope.rows([dimension, *joined], *present)} GROUP BY 1
@@ -182,8 +186,7 @@ FROM grouped ORDER BY label <> {text(value)}, {order}, 1 LIMIT {SHOWN}"""
         title=f"{scope.prefix}{mean_of(measure)} by {name}",
         claim=f"{scope.prefix}the {mean_of(measure)} is {direction} for {name} {value}",
         found=escaped(f"{scope.prefix}the {mean_of(measure)} is {direction} for {name} ")
-        + f"{reference(x)}: {reference(y, measure)} over {{rows}} rows, "
-        + f"against {reference('others', measure)} for all others.",
+        + f"{reference(x)}: {reference(y, measure)} over {{rows}} rows, {against}",
         absent=escaped(f"{scope.prefix}the {mean_of(measure)} shows no clear difference by {name}."),
         sql=sql,
         x=x,
@@ -193,3 +196,14 @@ FROM grouped ORDER BY label <> {text(value)}, {order}, 1 LIMIT {SHOWN}"""
         segment=(dimension, value),
         contrast=Contrast(measure, (dimension, value), joined),
     )
+
+
+def _peer(counts: Floats, sums: Floats, group: int) -> int | None:
+    """The one other group that stands with this one, well apart from the rest."""
+    means = sums / np.maximum(1, counts)
+    large = [int(each) for each in np.flatnonzero(counts >= FEWEST_ROWS) if each != group]
+    large.sort(key=lambda each: abs(means[each] - means[group]))
+    if len(large) < 3:
+        return None
+    near, following = (abs(means[each] - means[group]) for each in large[:2])
+    return large[0] if 4 * near < following else None

@@ -97,9 +97,12 @@ def _shape(series: _Series, quantity: Quantity) -> Shape | None:
     """A mean that rests on a handful of rows is too far from normal to be judged."""
     shape = best_shape(series.values, series.weights, series.noise)
     is_mean = quantity.measure and not quantity.summed
-    if shape and is_mean and series.weights[shape.start : shape.end].sum() < 2 * FEWEST_ROWS:
-        return shape._replace(chance=1)
-    return shape
+    if not (shape and is_mean):
+        return shape
+    # A trend rests on every period, and its last third only gives the figure that it ends at.
+    broad = shape.kind == "trend" and series.weights.sum() >= 6 * FEWEST_ROWS
+    enough = series.weights[shape.start : shape.end].sum() >= (3 if broad else 2 * FEWEST_ROWS)
+    return shape if enough else shape._replace(chance=1)
 
 
 def _segment_test(

@@ -122,7 +122,7 @@ def _durations(source: Source, axis: Axis | None) -> Iterator[Measure]:
         return f"extract(epoch FROM CAST({identifier(column)} AS TIMESTAMP))"
 
     # When a record was last touched is bookkeeping, and says less than when its matter ended.
-    others.sort(key=lambda name: bool(re.search("(?i)updated|modified", name)))
+    others = [name for name in others if not re.search("(?i)updated|modified", name)] or others
     spans = [f"{double(f'{seconds(name)} - {seconds(axis.column)}')} / 86400" for name in others[:8]]
     figures = ", ".join(
         f"avg(CASE WHEN {span} < 0 THEN 1.0 WHEN {span} >= 0 THEN 0 END), avg({span})" for span in spans

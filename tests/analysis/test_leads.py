@@ -76,6 +76,14 @@ def test_a_duration_is_measured_despite_faulty_dates_and_a_copied_label_is_no_fi
     assert not [text for text in found if "office" in text and "site" in text]
 
 
+def test_a_second_group_that_stands_with_the_first_is_named(told):
+    frame = tickets(500)
+    frame.loc[frame["desk"] == "beta", "fee"] += 100
+    frame.loc[frame["desk"] == "delta", "fee"] += 90
+    first = told(frame)[0][0][1]
+    assert ("higher for desk beta" in first, "Only delta is like it" in first) == (True, True)
+
+
 def test_a_trend_in_one_segment_and_a_step_are_each_told_by_their_shape(told):
     frame = tickets(3000)
     progress = (frame["opened"] - frame["opened"].min()) / pd.Timedelta(days=730)
