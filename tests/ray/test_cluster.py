@@ -25,7 +25,7 @@ from mas.runtime.ray.runtime import RayRuntime
 from tests.ray.watching import Gate, started, those
 from tests.scripted import ORDERS, TEAM, Ran, Scripted, write_task
 from tests.serving import mas, serving
-from tests.team.test_investigation import GOAL, sales, team  # noqa: F401
+from tests.team.test_investigation import GOAL, sales, team, total_by  # noqa: F401
 
 pytestmark = pytest.mark.cluster
 KEY = "sk-of-the-node"
@@ -43,11 +43,11 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def add_node(cluster):
-    """Nodes of one CPU, which last for one test."""
+    """Nodes that last for one test."""
     added = []
 
-    def add():
-        added.append(cluster.add(1, MODEL_API_KEY=KEY))
+    def add(cpus=1):
+        added.append(cluster.add(cpus, MODEL_API_KEY=KEY))
         return added[-1]
 
     yield add
@@ -157,9 +157,17 @@ async def test_workers_follow_the_cluster_and_the_data_and_keep_the_sandbox(
 
 
 async def test_the_children_of_an_investigation_spread_over_the_nodes(cluster, add_node, sales, tmp_path):  # noqa: F811
-    both = add_node(), add_node()
-    settings = Settings(address=ADDRESS, without=("planner", "hypothesis", "resolver", "auditor", "steward"))
-    seen = await investigate(sales, GOAL, tmp_path / "run", settings, model=team())
+    both, together = (add_node(2), add_node(2)), asyncio.Barrier(2)
+
+    async def solve_when_both_have_begun(prompt):
+        await asyncio.wait_for(together.wait(), 200)
+        return total_by(prompt)
+
+    without = ("planner", "hypothesis", "resolver", "auditor", "steward")
+    settings = Settings(address=ADDRESS, without=without)
+    seen = await investigate(
+        sales, GOAL, tmp_path / "run", settings, model=team(executor=solve_when_both_have_begun)
+    )
     assert seen.status == "approved"
     assert [Ran(tmp_path / "run", f"task_1.{n}").status for n in (1, 2)] == ["approved"] * 2
     assert [received(node) for node in both] == [[(sales / "sales.csv").read_bytes()]] * 2

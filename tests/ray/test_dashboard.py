@@ -27,20 +27,27 @@ def test_each_analysts_task_wait_and_inbox_are_shown(browser, tmp_path):  # noqa
     ):
         gate.wait(process)
         said = re.fullmatch(r"Ray dashboard: (\S+) .* in (\S+)\)\n", process.stderr.readline())
-        page = browser.new_page(viewport={"width": 1500, "height": 1500})
+        page = browser.new_page(viewport={"width": 1500, "height": 3000})
         page.set_default_timeout(PATIENCE)
         page.goto(f"{said[1]}/#/cluster")
         page.get_by_role("dialog").locator("input").fill(Path(said[2]).read_text())
         page.get_by_role("dialog").get_by_role("button", name="Submit").click()
 
         def shown(pattern):
-            expect(page.get_by_text(re.compile(pattern)).first).to_be_visible(timeout=PATIENCE)
+            expect(found := page.get_by_text(re.compile(pattern)).first).to_be_visible(timeout=PATIENCE)
+            return found
 
-        shown(r"^ray::executor: task_\d Assignment waits for the model \| inbox 3 \| 2 more in progress$")
-        shown(r"^ray::result_critic: task_\d \w+ waits for the model \| inbox 1$")
-        shown("^ray::coordinator: idle$")
+        executor = shown(
+            r"^ray::executor: task_\d Assignment waits for the model \| inbox 3 \| 2 more in progress$"
+        )
+        critic = shown(r"^ray::result_critic: task_\d \w+ waits for the model \| inbox 1$")
+        for role in ("coordinator", "planner"):  # one has had turns, and one has not
+            shown(f"^ray::{role}: idle$")
         if file := os.environ.get("MAS_SCREENSHOT"):
-            page.screenshot(path=file)
+            top, bottom = (row.bounding_box()["y"] for row in (executor, critic))
+            page.screenshot(
+                path=file, clip={"x": 150, "y": top - 30, "width": 1000, "height": bottom - top + 115}
+            )
 
         page.goto(f"{said[1]}/#/actors")
         page.get_by_role("row").filter(has_text="executor").get_by_role("link").first.click()

@@ -20,7 +20,8 @@ def is_loopback(address):
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
 def test_a_run_on_ray_stays_on_loopback_holds_no_key_and_leaves_nothing_after_ctrl_c(tmp_path, monkeypatch):
-    monkeypatch.setenv("MODEL_API_KEY", "sk-dummy")
+    for name in ("MODEL_API_KEY", "MAS_JWT_SECRET", "MAS_IMAGE_TOKEN"):
+        monkeypatch.setenv(name, "sk-dummy")
     write_task(tmp_path / "task_1")
     gate, calls = Gate(), tmp_path / "calls"
     strace = [

@@ -29,6 +29,11 @@ def test_a_worker_fits_every_node_that_has_a_cpu_unless_its_size_is_set(nodes, s
     assert (size.cpus, size.memory) == asked
 
 
+def test_tasks_share_a_cpu_only_once_every_node_has_a_worker():
+    size = cluster_size(WorkerSettings(), [{"memory": 1e9}, *[{"CPU": 8, "memory": 64e9}] * 3])
+    assert [size.share(tasks) for tasks in (1, 6, 7, 12, 500)] == [2, 2, 3, 4, 4]
+
+
 def test_a_task_follows_most_of_its_bytes_until_that_worker_is_a_share_busier():
     def chosen(busier):
         workers = [Worker(None, 0, "cold"), Worker(None, 0, "warm", tasks=set(range(busier)))]

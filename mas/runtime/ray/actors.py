@@ -11,7 +11,7 @@ from typing import Any
 
 from mas.agents.registry import AGENTS, UnknownAnalyst
 from mas.runtime.agent_host import AgentHost, Finished, Lost, Occasion, Step, Waiting
-from mas.runtime.ray.cluster import drop_secrets
+from mas.runtime.ray.cluster import DATABASE_PASSWORDS, drop_secrets
 from mas.runtime.status import IDLE, Status
 
 
@@ -23,7 +23,7 @@ class Analyst:
         from ray.util import metrics
 
         _do_without_arrow()
-        drop_secrets()
+        drop_secrets(*DATABASE_PASSWORDS)
         with suppress(UnknownAnalyst):  # its first turn reports that
             AGENTS[self.role]
         gc.freeze()
@@ -38,7 +38,6 @@ class Analyst:
             metric.set_default_tags({"analyst": self.role})
         # Ray would set the title before and after each call.
         resolve_name("ray._private.worker")._changeproctitle = lambda *_: nullcontext()
-        self._retitle()
 
     def __repr__(self) -> str:
         return self.role
@@ -80,10 +79,11 @@ class Analyst:
         """The dashboard lists a process by its title, and follows its log."""
         run, status = pickle.loads(order)
         self._statuses[run] = status
-        self._retitle()
+        self.retitle()
         sys.stderr.write("".join(f"now: {turn}\n" for turn in status.turns or (IDLE,)))
 
-    def _retitle(self) -> None:
+    def retitle(self) -> None:
+        """Ray would overwrite a title that was set in `__init__`."""
         busy = [status for status in self._statuses.values() if status.inbox]
         self._inbox.set(sum(status.inbox for status in busy))
         line = "; ".join(status.line for status in busy) or IDLE
@@ -94,7 +94,7 @@ class Analyst:
         if task is None:
             self._hosts.pop(run, None)
             self._statuses.pop(run, None)
-            self._retitle()
+            self.retitle()
         elif run in self._hosts:
             self._hosts[run].forget(task)
 

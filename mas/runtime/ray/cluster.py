@@ -28,9 +28,14 @@ SECRETS = (
     "OPENAI_BASE_URL",
     "HF_TOKEN",
     "MAS_JWT",
+    "MAS_JWT_SECRET",
+    "MAS_MCP_TOKEN",
+    "MAS_IMAGE_TOKEN",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
 )
+DATABASE_PASSWORDS = ("PGPASSWORD", "MYSQL_PWD", "TRINO_PASSWORD")
+"""Which a data worker reads from its own environment."""
 _LIBPQ_FILES = (".postgresql", ".pg_service.conf")
 """Certificates, keys and named connections, which libpq looks for in HOME."""
 _ON_A_NODE = "run mas on a node of the cluster, as ray job submit does"
@@ -83,9 +88,9 @@ def loopback_environment(home: Path) -> dict[str, str]:
     }
 
 
-def drop_secrets() -> None:
+def drop_secrets(*more: str) -> None:
     """For an actor, whose node may have been started with keys. Its child processes would inherit them."""
-    for name in SECRETS:
+    for name in (*SECRETS, *more):
         if os.environ.get(name):
             del os.environ[name]
 

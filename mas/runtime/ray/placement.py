@@ -1,5 +1,6 @@
 """Creating a run's actors, and placing them on the cluster's nodes."""
 
+import math
 import os
 from collections.abc import Iterable
 from pkgutil import resolve_name
@@ -27,6 +28,16 @@ class PoolSize(NamedTuple):
     cpus: int = 0
     """For each worker. None are asked for on a private cluster, whose workers all run on this machine."""
     memory: int = 0
+    nodes: int = 0
+    """How many had the CPUs for a worker when the run began."""
+
+    def share(self, tasks: int) -> int:
+        """How many a worker takes before another is wanted.
+
+        A task mostly waits for the model, so two share a CPU, but not while a node has no worker.
+        """
+        cpus = self.cpus or _CPUS
+        return min(2 * cpus, max(cpus, math.ceil(tasks / self.nodes))) if self.nodes else 2 * cpus
 
 
 def private_size(settings: WorkerSettings) -> PoolSize:
@@ -40,7 +51,8 @@ def cluster_size(settings: WorkerSettings, nodes: Iterable[Json]) -> PoolSize:
     cpus = settings.cpus or int(min([_CPUS, *(node["CPU"] for node in offers)]))
     fitting = (node.get("memory", 0) / max(1, node["CPU"] // cpus) / 1e6 for node in offers)
     memory = settings.memory_mb or int(min([_MEMORY_MB, *fitting]))
-    return PoolSize(1, settings.max or _MOST, cpus, memory * 10**6)
+    large = sum(node["CPU"] >= cpus for node in offers)
+    return PoolSize(1, settings.max or _MOST, cpus, memory * 10**6, large)
 
 
 class Actors:
@@ -88,6 +100,7 @@ class Actors:
             # One byte, since Ray ignores the soft affinity of an actor that asks for nothing.
             place = {"memory": 1, "scheduling_strategy": _on(node, soft=True)}
             self.analysts[team, role] = kind.options(**self._options(name, self._shared) | place).remote()
+            self.analysts[team, role].retitle.options(enable_task_events=False).remote()
         return self.analysts[team, role]
 
     def worker(self, number: int | str, *, here: bool = False) -> Any:

@@ -60,8 +60,6 @@ def best(
 class WorkerPool:
     def __init__(self, actors: Actors, calls: Calls) -> None:
         self._actors, self._calls = actors, calls
-        self._share = 2 * max(1, actors.size.cpus or 2)
-        """How many tasks a worker takes before another is wanted. A task mostly waits for the model."""
         self._numbers = count(1)
         self._waiting = 0
         self._loaded: defaultdict[str, set[str]] = defaultdict(set)
@@ -136,10 +134,17 @@ class WorkerPool:
             self._introduce(self.local)
         return self.local if self.local.node else None
 
+    @property
+    def _tasks(self) -> int:
+        return self._waiting + sum(len(worker.tasks) for worker in self._workers)
+
+    @property
+    def _share(self) -> int:
+        return self._actors.size.share(self._tasks)
+
     def _wanted(self) -> int:
-        tasks = self._waiting + sum(len(w.tasks) for w in self._workers)
         size = self._actors.size
-        return max(size.least, min(size.most, math.ceil(tasks / self._share)))
+        return max(size.least, min(size.most, math.ceil(self._tasks / self._share)))
 
     async def _grow(self) -> None:
         async with self._growing:

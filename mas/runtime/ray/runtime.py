@@ -21,7 +21,7 @@ from mas.runtime.ray.calls import Calls
 from mas.runtime.ray.cluster import Cluster, joined_cluster, local_cluster
 from mas.runtime.ray.jobs import DataJobs
 from mas.runtime.ray.placement import Actors
-from mas.runtime.status import IDLE, Activity, Status, status_of
+from mas.runtime.status import Activity, Status, status_of
 
 _FIRST = ("coordinator", "explorer", "resolver", "schema", "domain", "synthesizer")
 _ON_DEMAND = ("investigator", "document", "vision")
@@ -124,7 +124,7 @@ class RayRuntime:
             for activity in look():
                 activities[self._team_of.get(task, 0), activity.role].append(activity)
         for place, actor in self._actors.analysts.items():
-            if (status := status_of(activities[place])) != self._shown.get(place, Status(IDLE)):
+            if (status := status_of(activities[place])) != self._shown.get(place):
                 self._shown[place] = status
                 actor.show.options(enable_task_events=False).remote(pickle.dumps((self._run, status)))
         loop = asyncio.get_running_loop()
