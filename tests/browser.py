@@ -16,7 +16,19 @@ import pytest
 from playwright.sync_api import Browser, expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+# These replace Playwright's list, so its features that use the network are named again.
+_ONLINE = (
+    "AimEnabled,HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch"
+)
+# The browser's own toolbar is a web page, which with a new process for each address doubles a test's cost.
+_COSTLY = (
+    "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton,PaintHolding,BackForwardCache,"
+    "RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess"
+)
 QUIET = [
+    f"--disable-features={_ONLINE},{_COSTLY}",
+    "--disable-site-isolation-trials",
+    "--process-per-site",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-gpu",
@@ -51,18 +63,25 @@ def browser() -> Iterator[Browser]:
 
 @pytest.fixture
 def page(browser: Any) -> Iterator[Any]:
-    """Fails the test on a script error, a breach of the page's policy or a request to another host.
+    """Fails the test on a script's error or warning, a breach of the page's policy or a request to a host.
 
-    A test that expects one takes it out of `page.faults`.
+    A test that expects one takes it out of `page.faults`. A module's tests share one tab, left blank by each.
     """
-    opened = browser.new_page(viewport={"width": 1440, "height": 900})
-    opened.set_default_timeout(15_000)
+    tab = browser.contexts[0].pages[0] if browser.contexts else _watched(browser.new_page())
+    tab.set_viewport_size({"width": 1440, "height": 900})
+    tab.faults.clear()
+    yield tab
+    tab.evaluate("() => { try { localStorage.clear() } catch {} }")  # a blank page has no storage
+    tab.goto("about:blank")
+    assert not tab.faults
+
+
+def _watched(tab: Any) -> Any:
+    tab.set_default_timeout(15_000)
     expect.set_options(timeout=15_000)
     faults: list[Any] = []
-    opened.faults = faults
-    opened.on("pageerror", lambda error: faults.append(str(error)))
-    opened.on("console", lambda said: said.type == "error" and faults.append(said.text))
-    opened.on("request", lambda r: urlsplit(r.url).hostname in (None, "127.0.0.1") or faults.append(r.url))
-    yield opened
-    opened.close()
-    assert not faults
+    tab.faults = faults
+    tab.on("pageerror", lambda error: faults.append(str(error)))
+    tab.on("console", lambda said: said.type in ("error", "warning") and faults.append(said.text))
+    tab.on("request", lambda r: urlsplit(r.url).hostname in (None, "127.0.0.1") or faults.append(r.url))
+    return tab

@@ -5,6 +5,8 @@ from functools import cache
 from mas.reports.viewer_charts import draw
 from mas.traces.viewer.render import render
 
+PHONE = {"width": 390, "height": 844}
+
 
 @cache
 def _html(run):
@@ -26,3 +28,10 @@ def text(page, label):
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
+
+
+def overflowing(page):
+    """The boxes whose content is wider than they are."""
+    return page.locator("html, .stage, .story, .tasks, .step-body").evaluate_all(
+        "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(box => box.className)"
+    )

@@ -7,12 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import browser, page  # noqa: F401
-from tests.viewer.pages import press, show
+from tests.viewer.pages import PHONE, overflowing, press, show
 from tests.viewer.serving import following
 
-PHONE = {"width": 390, "height": 844}
-OVERFLOW = """() => [...document.querySelectorAll("html, .stage, .story, .tasks, .step-body")]
-    .filter(box => box.scrollWidth > box.clientWidth).map(box => box.className)"""
 MONTH = '"more than a month"'
 
 
@@ -41,7 +38,7 @@ def live(page, eventful, tmp_path):
     with following(run.path) as server:
         page.goto(server.url)
         yield run
-        page.close()
+        page.goto("about:blank")
 
 
 def test_an_update_waits_for_a_click_that_has_begun(page, live):
@@ -140,13 +137,11 @@ def test_on_a_phone_a_step_chosen_by_a_tap_a_link_or_a_search_is_in_sight(page, 
         expect(page.locator(".inspector")).to_be_hidden()
 
 
-def test_on_a_phone_nothing_is_cut_off_or_wider_than_the_screen(page, eventful, varied, tmp_path):
+def test_on_a_phone_nothing_is_cut_off_or_wider_than_the_screen(page, eventful, tmp_path):
     page.set_viewport_size(PHONE)
     show(page, eventful, tmp_path)
     expect(page.locator(".tasks .badge").first).to_be_in_viewport(ratio=1)
-    assert page.evaluate(OVERFLOW) == []
+    assert overflowing(page) == []
     show(page, eventful, tmp_path, "task=task_2&q=invoices")
     expect(page.locator(".bar nav b")).to_be_in_viewport(ratio=1)
-    assert page.evaluate(OVERFLOW) == []
-    show(page, varied / "report-again", tmp_path, "task=task_1")
-    assert page.evaluate(OVERFLOW) == []
+    assert overflowing(page) == []

@@ -16,24 +16,28 @@ from mas.runs.folder import RunFolder
 from tests.browser import browser, off_thread, page  # noqa: F401
 from tests.scripted import RIGHT, Scripted, plain_records, solve, submit
 from tests.viewer.eventful import HASTY, OVERDUE, RULE
-from tests.viewer.pages import press, show, text
+from tests.viewer.pages import PHONE, overflowing, press, show, text
 from tests.viewer.serving import following
 from tests.viewer.varied import TAUGHT
 
 MARKUP = "</script><img src=x onerror=document.title=1><b>x</b><!--"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 # Shows each step in turn, with everything in it opened, and returns what each one says.
-EVERY_STEP = """async () => {
-    const said = [];
-    for (const mark of document.querySelectorAll(".step")) {
+EVERY_STEP = """() => {
+    const open = (root) => {
+        for (let closed; (closed = root.querySelectorAll("details:not([open])")).length; )
+            for (const details of closed) setOpen(details, true, false);
+        if (root.querySelector("img[onerror]")) throw new Error("text became markup");
+        return root.textContent;
+    };
+    const said = [...document.querySelectorAll(".step")].map((mark) => {
         mark.dispatchEvent(new Event("click"));
-        for (let closed; (closed = document.querySelector("main details:not([open])")); ) {
-            closed.open = true;
-            closed.dispatchEvent(new Event("toggle"));
-        }
-        said.push(document.querySelector(".inspector").textContent);
-        if (document.querySelector("img[onerror]")) throw new Error("text became markup");
-    }
+        const text = open(document.querySelector(".inspector"));
+        document.querySelector(".step-body").replaceChildren(); // so that it is never laid out
+        return text;
+    });
+    open(document.querySelector(".story"));
+    document.querySelector(".story").hidden = true;
     return said;
 }"""
 
@@ -167,6 +171,8 @@ def test_a_rerun_shows_what_changed_and_strikes_out_what_no_longer_holds(page, v
     assert "found by code" not in findings  # a child task of the first run found it
     stored = json.loads((varied / "report-again" / "task_1" / "trace.json").read_bytes())["report"]
     assert f": {sum(bool(f['unsupported']) for f in stored['checked'])} no longer supported" in findings
+    page.set_viewport_size(PHONE)
+    assert overflowing(page) == []
     page.click(".bar >> text=report-again")
     expect(page.locator(".heading")).to_contain_text("no model")
 
@@ -174,14 +180,11 @@ def test_a_rerun_shows_what_changed_and_strikes_out_what_no_longer_holds(page, v
 def test_every_step_of_old_runs_and_of_the_newer_analysts_is_shown_in_a_known_form(page, varied, tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "format1" / "stored.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    warnings = []
-    page.on("console", lambda said: warnings.append(said.text))
     for run, lead in [(tmp_path / "finished", "Answer"), (varied / "report-again", "Conclusion")]:
         show(page, run, tmp_path, "task=task_1")
         assert page.locator(".story .card").first.get_attribute("aria-label") == lead
         assert page.get_by_role("alert").count() == 0
         assert len(set(page.evaluate(EVERY_STEP))) == page.locator(".step").count()
-    assert warnings == []
 
 
 def test_memory_is_shown_as_it_was_at_that_turn(page, eventful, tmp_path):
@@ -226,19 +229,17 @@ def test_markup_stays_text_in_every_step_and_the_policy_refuses_other_scripts(pa
     ran = off_thread(solve(tmp_path, model, f"Notes? {MARKUP}", files, effort="low"))
     show(page, ran.run, tmp_path)
     assert page.locator(".question").inner_text().count(MARKUP) == 2
-    warnings = []
-    page.on("console", lambda said: warnings.append(said.text))
     press(page, "j", "Enter")
     expect(page.locator(".answer td").last).to_have_text(MARKUP)
     assert page.locator("h1").inner_text() == f"Notes? {MARKUP}"
     assert sum(MARKUP in said for said in set(page.evaluate(EVERY_STEP))) > 10
-    assert (page.faults, warnings) == ([], [])
+    assert page.faults == []
 
     assert (
         page.evaluate("() => { try { document.body.innerHTML = '<p>' } catch { return 'refused' } }")
         == "refused"
     )
-    page.close()
+    page.goto("about:blank")
     page.faults.clear()
 
 
@@ -312,4 +313,4 @@ def test_a_followed_run_appears_and_ends_without_a_reload(page, tmp_path):
         solving.result()
         page.wait_for_selector(".single >> text=460")
         assert page.get_by_role("alert").count() == 0
-        page.close()
+        page.goto("about:blank")
