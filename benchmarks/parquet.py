@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import duckdb
+import psutil
 
 from benchmarks.running import MAS
 
@@ -62,15 +63,16 @@ def main() -> None:
     ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1)
     files = list(sales.rglob("*.parquet"))
     size = sum(file.stat().st_size for file in files)
-    print(f"{len(files)} files, {size >> 20:,} MB, load {os.getloadavg()[0]:.1f}")
+    print(f"{len(files)} files, {size >> 20:,} MB")
     for name, sql in QUERIES.items():
+        busy = psutil.cpu_percent(1)
         commands = [*MAS, "sql", str(sales), sql], [sys.executable, "-c", BARE, str(sales), sql]
         pairs = [[timed(command) for command in commands] for _ in range(options.times)]
         ours, bare = (min(runs) for runs in zip(*pairs, strict=True))
         assert ours[2][1:] == bare[2], "the results differ"
         print(
             f"{name}: mas {ours[0]:.2f} s (CPU {ours[1]:.2f}), DuckDB {bare[0]:.2f} s (CPU {bare[1]:.2f}), "
-            f"{ours[3] >> 10} kB in the cache"
+            f"{ours[3] >> 10} kB in the cache; the processors were {busy:.0f}% busy before"
         )
     wall, cpu, _, left = timed([*MAS, "inspect", str(sales)])
     print(f"a first mas inspect: {wall:.2f} s (CPU {cpu:.2f}), {left >> 10} kB in the cache")

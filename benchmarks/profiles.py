@@ -1,7 +1,7 @@
 """How long `mas ask` takes to make its first model call about a database of 300 tables.
 
 python -m benchmarks.profiles        prints SQL that fills an empty database, in any engine
-python -m benchmarks.profiles URL    times a first question, a second, and one that keeps no profile
+python -m benchmarks.profiles URL    times a first question, later ones, and one that keeps no profile
 """
 
 import json
@@ -87,12 +87,12 @@ def main() -> None:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url, endpoint, folder = sys.argv[1], f"http://127.0.0.1:{server.server_port}/v1", Path(name)
         (folder / "one.csv").write_text("client,amount\nClient 42,1\n")
-        print(f"load {os.getloadavg()[0]:.1f}")
+        print(f"other processes keep {psutil.cpu_percent(1):.0f}% of the processors busy")
         print("first question:", first_call(url, endpoint, folder), flush=True)
-        for _ in range(3):
-            print("a later question:", first_call(url, endpoint, folder), flush=True)
+        for _ in range(5):
+            later, peer = (first_call(data, endpoint, folder) for data in (url, str(folder / "one.csv")))
+            print(f"a later question: {later}; about a file of one row: {peer}", flush=True)
         print("keeping no profile:", first_call(url, endpoint, folder, "[database]\nprofile_hours = 0"))
-        print("a file of one row:", first_call(str(folder / "one.csv"), endpoint, folder))
         server.shutdown()
 
 

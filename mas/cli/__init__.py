@@ -1,5 +1,7 @@
 """The `mas` command. Each subcommand imports what it needs only when it runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from pkgutil import resolve_name
@@ -70,6 +72,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="mas")
 def main() -> None:
     """A team of analysts that answers questions over your data, and can prove how."""
+    # By default the collector takes a seventh of the start, and more at exit, among imports that stay alive.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

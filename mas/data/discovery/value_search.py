@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz
@@ -51,9 +52,10 @@ def match(
     hits: list[_Hit] = []
     asked = set(terms(text))
     read_whole = whole or (lambda _, sql: cursor.rows(sql))
+    naming = cache(lambda value: tuple(question.naming(value)))  # tables share many values
     with suppress(TimeUp):
         for table, column, value in _candidates(cursor, read_whole, tables, _pattern(question), asked):
-            for phrase, likeness in question.naming(value):
+            for phrase, likeness in naming(value):
                 # One Chinese character is a value only of a category, such as a sex.
                 if len(phrase.key) > 1 or phrase.quoted or column.distinct <= 30:
                     hits.append(_Hit(phrase, likeness, table, column, value))

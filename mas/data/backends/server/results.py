@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from mas.data.backends.duckdb import results
 from mas.data.backends.duckdb.engine import DuckCursor
 from mas.data.backends.server.dialect import is_ordered
@@ -58,6 +56,8 @@ def _renamed(sql: str, cells: Sequence[str]) -> str:
 
 
 def _fetch(cursor: ServerCursor, local: DuckCursor, sql: str, limit: int) -> _Fetched:
+    import pyarrow as pa  # slow, and not needed before the first model call
+
     with cursor.texts(sql, limit) as (names, kinds, found):
         cells = _cells(names)
         schema = pa.schema([(cell, pa.string()) for cell in cells])
