@@ -49,6 +49,16 @@ def test_an_update_waits_for_a_click_that_has_begun(page, live):
     page.mouse.up()
     expect(page.locator(".tasks tbody a")).to_have_text(["task_2", "task_3"])
 
+    page.click("td >> text=task_2")
+    page.wait_for_selector(".step")
+    page.wait_for_selector(".bar >> text=live")
+    page.hover(".bar nav a")
+    page.mouse.down()
+    live.grow("task_2", 20)
+    page.wait_for_selector(".bar >> text=paused")
+    page.mouse.up()
+    expect(page.locator(".tasks")).to_be_visible()
+
 
 def test_an_update_keeps_the_focus_the_open_sections_and_the_step_that_is_being_read(page, live):
     page.locator("td a", has_text="task_2").focus()
@@ -143,5 +153,7 @@ def test_on_a_phone_nothing_is_cut_off_or_wider_than_the_screen(page, eventful, 
     expect(page.locator(".tasks .badge").first).to_be_in_viewport(ratio=1)
     assert overflowing(page) == []
     show(page, eventful, tmp_path, "task=task_2&q=invoices")
-    expect(page.locator(".bar nav b")).to_be_in_viewport(ratio=1)
+    for crumb in page.locator(".bar nav > :is(a, b)").all():
+        expect(crumb).to_be_in_viewport(ratio=1)
+        assert crumb.evaluate("crumb => crumb.scrollWidth <= crumb.clientWidth")
     assert overflowing(page) == []

@@ -126,7 +126,7 @@ class App {
     const row = this.index.tasks.find((row) => row.task_id === task);
     const version = row && JSON.stringify([row, this.childrenOf(row)]);
     const detail = row && version !== this.version && (await this.load(row).catch((error) => error));
-    for (let waited = 0; unasked && ticket === this.ticket && isHeld(this.stage); waited += 50) {
+    for (let waited = 0; unasked && ticket === this.ticket && isHeld(document.body); waited += 50) {
       if (waited === 1000 && this.index.live) replace(this.pulse, badge("paused", "warn"));
       await pause(50);
     }
