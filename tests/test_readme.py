@@ -61,6 +61,23 @@ def test_every_command_in_the_readme_works(tmp_path, monkeypatch, endpoint):
     assert {"ask", "run"} <= ran
 
 
+def test_every_link_to_a_heading_leads_to_one():
+    def prose(page):
+        return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.+)", prose(page))
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    dead = [
+        f"{page.name}: {file}#{anchor}"
+        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+        for file, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#([^)]+)\)", prose(page))
+        if anchor not in anchors(page.parent / file if file else page)
+    ]
+    assert dead == []
+
+
 def test_the_manual_names_only_files_that_exist():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         text = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))

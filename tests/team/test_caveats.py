@@ -244,6 +244,7 @@ def rows(*cells):
         (rows(("0.3333331",)), rows(("0.3333339",)), "0.3333331; 0.3333339 if so."),
         (rows(("Ada",)), rows(("Ada",), ("Bo",)), "Ada; Ada and Bo if so."),
         (rows(("Ada",)), rows(), "Ada; no rows if so."),
+        (rows(("Ada", "1")), rows(("Ada", "2")), "1; 2 if so."),
         (rows(("Ada", "1"), ("Bo", "2")), rows(("Ada", "1")), "2 rows; 1 row (without Bo) if so."),
         (rows(("a",)), rows(*"bcdefg"), "1 row; 6 rows (with b, c, d and 3 more; without a) if so."),
         (

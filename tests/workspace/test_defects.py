@@ -58,6 +58,12 @@ def test_nothing_is_said_where_no_defect_changes_the_answer(data, sql):
     assert (check.defects, check.finished) == ((), True)
 
 
+def test_a_value_that_another_branch_reads_is_not_lost(data):
+    sql = "SELECT avg(CASE WHEN paid = '{}' THEN 1200.5 ELSE TRY_CAST(paid AS DOUBLE) END) FROM euros"
+    assert data.defects(sql.format("1.200,50 €")).defects == ()
+    assert [defect.kind for defect in data.defects(sql.format("other")).defects] == ["cast"]
+
+
 def test_times_of_different_precision_are_compared_as_times(data):
     (defect,) = data.defects("SELECT avg(epoch(closed) - epoch(opened)) FROM tickets").defects
     assert (defect.kind, defect.rows) == ("contradiction", 5)

@@ -54,6 +54,10 @@ def _contrast(answer: Rows, other: Rows, *, rounded: bool) -> Figures:
     def listed(table: Rows, rival: Rows) -> str:
         return _joined([row_of(table, row, next(iter(rival.first), ())) for row in table.first]) or "no rows"
 
+    if answer.total == other.total == 1 and len(answer.columns) == len(other.columns) == 2:
+        (label, _), (same, _) = answer.first[0], other.first[0]
+        if label == same:  # the label says nothing that the answer does not
+            answer, other = (Rows(t.columns[1:], t.types[1:], (t.first[0][1:],), 1) for t in (answer, other))
     most = _LISTED if len(answer.columns) == len(other.columns) == 1 else 1
     if answer.total <= most and other.total <= most:
         return Figures(answer=listed(answer, other), alternative=listed(other, answer))

@@ -48,6 +48,14 @@ def _conversion(node: exp.Column) -> exp.Expr | None:
     return found
 
 
+def _case_around(cast: exp.Expr) -> exp.Case | None:
+    """One whose other branches may read the values that this one cannot."""
+    case = cast.parent.parent if cast.parent and cast.arg_key == "true" else cast.parent
+    if isinstance(case, exp.Case) and cast.arg_key in ("true", "default"):
+        return case if len(set(case.find_all(exp.Column))) == 1 else None
+    return None
+
+
 def _lost(subject: Subject, column: Column, cast: exp.Expr) -> Suspect | None:
     name, text = spell(column.name), plain(column)
     numeric = any(inner.to.is_type(*exp.DataType.NUMERIC_TYPES) for inner in cast.find_all(exp.Cast))
@@ -57,8 +65,11 @@ def _lost(subject: Subject, column: Column, cast: exp.Expr) -> Suspect | None:
             return None
         failed = f"NOT ({spoken().matches(text, literal(f'^{PLAIN_NUMBER}$'))})"
     else:
-        bare = cast.transform(lambda node: exp.Var(this=name) if isinstance(node, exp.Column) else node)
-        failed = f"({render(bare)}) IS NULL"
+        bare = (
+            each.transform(lambda node: exp.Var(this=name) if isinstance(node, exp.Column) else node)
+            for each in filter(None, (cast, _case_around(cast)))
+        )
+        failed = " AND ".join(f"({render(each)}) IS NULL" for each in bare)
     lost: dict[str, int] = subject.counts(text, failed)
     values = [value for value in lost if not is_missing(value)]
     if not values:
