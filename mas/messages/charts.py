@@ -54,7 +54,7 @@ class Chart(Value):
     y: tuple[str, ...] = ()
     """The columns of amounts, which share one axis. A histogram has none."""
     series: str | None = None
-    """The column whose values each get a colour."""
+    """The column whose values each get a colour. Beside several `y`, they are added to the names instead."""
     title: Cells[str] = ""
     x_title: Cells[str] = ""
     y_title: Cells[str] = ""
@@ -143,6 +143,8 @@ def choose_chart(
                 forms = _forms(scales[across], cells[across], series is not None)
                 if {"contribution", "change", "delta", "impact"} & set(_words(drawn[0])):
                     forms = ["waterfall", *forms]
+                if series and len(drawn) > 1:
+                    drafts.append(Chart(form="bar", x=across, y=tuple(drawn), series=series))
                 shown = tuple(drawn[:1] if series else drawn)
                 drafts += [Chart(form=each, x=across, y=shown, series=series) for each in forms]
     if len(candidates) > 1:
@@ -191,7 +193,9 @@ def chart_faults(
         "A histogram takes x alone, and every other form needs y.": (chart.form == "histogram")
         == bool(chart.y)
         or (chart.form == "histogram" and several),
-        "Give either several y columns or a series.": chart.series is not None and len(chart.y) > 1,
+        "Only bars over names can have both several y columns and a series.": chart.series is not None
+        and len(chart.y) > 1
+        and (chart.form, across) != ("bar", "category"),
         f"More than {MAX_SERIES} y columns cannot be told apart.": len(chart.y) > MAX_SERIES,
         "Several rows share one x and series, and a chart does not add them up.": chart.form
         not in ("scatter", "histogram")

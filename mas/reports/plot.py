@@ -94,10 +94,11 @@ def plot_of(
     for row in rows:
         cell = row[place[chart.x]]
         key = cell if chart.series is None else row[place[chart.series]]
+        label = f"{labels[cell]} / {groups[key]}" if groups and len(names) > 1 else labels[cell]
         for column, name in zip(chart.y, names, strict=True):
-            series = groups[key] if groups else printable(name) if len(names) > 1 else ""
+            series = printable(name) if len(names) > 1 else groups[key] if groups else ""
             at = places[cell] if continuous else None
-            points.append(Point(labels[cell], at, number(row[place[column]]), series, key in chart.highlight))
+            points.append(Point(label, at, number(row[place[column]]), series, key in chart.highlight))
     if continuous and (unplaced := sum(places[cell] is None for cell in cells)):
         points = [point for point in points if point.x is not None]
         notes.append(f"Not shown: {unplaced:,} row(s) with no {heading(chart.x).lower()}.")

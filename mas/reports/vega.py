@@ -112,8 +112,8 @@ def point_colour(plot: Plot, point: Point) -> str:
 
 def series_colours(plot: Plot) -> list[str]:
     """The others are grey beside a highlighted series, if there is only one other to tell apart."""
-    names = plot.series
-    chosen = {point.series for point in plot.points if point.highlighted and plot.chart.series is not None}
+    names, by_series = plot.series, plot.chart.series is not None and len(plot.chart.y) == 1
+    chosen = {point.series for point in plot.points if point.highlighted and by_series}
     chosen = chosen or {name for name in names if name.lower() not in ("others", "other", "rest")}
     if len(names) == 2 and len(chosen) == 1:
         return [COLOURS[0] if name in chosen else MUTED for name in names]

@@ -177,3 +177,13 @@ def test_a_chart_has_the_unit_that_its_file_was_written_in(tmp_path):
         answer = mas.ask(tmp_path / "sales.csv", "Totals?", base_url=url, effort="low", out=tmp_path / "run")
     answer.save(tmp_path / "c.svg")
     assert "£35.50" in (tmp_path / "c.svg").read_text()
+
+
+def test_two_amounts_by_two_names_are_both_drawn(tmp_path):
+    shape = table(
+        region=[TEXT, "north", "north", "south"],
+        channel=[TEXT, "web", "shop", "web"],
+        q2_orders=[WHOLE, 288, 199, 251],
+        q3_orders=[WHOLE, 77, 195, 240],
+    )
+    assert {"north / web", "Q2 orders", "Q3 orders", "288", "77"} <= set(words(shape, tmp_path))
