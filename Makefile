@@ -26,11 +26,14 @@ test-cluster: install
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m cluster'
 
 # Needs Debian's mariadb-server, and micromamba for Trino and an S3 server. With only loopback, as above.
-test-servers: install .servers/bin/weed
+test-servers: install .servers/.installed
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m servers tests/servers'
 
-.servers/bin/weed:
+.servers/.installed:
+	@command -v micromamba >/dev/null || { echo "make test-servers needs micromamba, to install Trino and SeaweedFS"; exit 2; }
+	rm -rf .servers
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.servers" --override-channels --channel conda-forge trino-server=434 seaweedfs=4.18
+	@touch $@
 
 test-slow:
 	$(MAKE) install EXTRAS=dev,media,kernel

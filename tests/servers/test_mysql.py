@@ -10,7 +10,7 @@ from mas.config.data import DatabaseSettings
 from mas.data.backends.registry import open_database
 from mas.data.errors import DescribedError
 from mas.runs.tasks import public_location
-from tests.servers.conftest import CANARY, SHOP, new_name
+from tests.servers.conftest import CANARY, SHOP, new_name, numbers
 from tests.servers.starting import PASSWORD, MariaDB, started
 
 OWN = [
@@ -131,6 +131,30 @@ def test_a_database_with_no_table_is_said_to_have_none(tmp_path):
     url = started(MariaDB).create(new_name(), ["SELECT 1"])
     done = CliRunner().invoke(main, ["report", url, "--no-model", "--run", str(tmp_path / "run")])
     assert (done.exit_code, "there is no table that can be read" in done.stderr) == (1, True)
+
+
+def test_a_report_its_rerun_and_a_rule_store_no_password(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MAS_CACHE_DIR", str(tmp_path / "cache"))
+    sales = f"""CREATE TABLE sales AS SELECT DATE '2023-01-01' + INTERVAL n % 730 DAY AS sold,
+        elt(n % 3 + 1, 'North', 'South', 'East') AS region,
+        (50 + n * 31 % 53) * if(n % 3 = 1 AND n % 730 >= 365, 0.5, 1) AS amount FROM {numbers(3)}"""
+    url = started(MariaDB).create(new_name(), [*SHOP[-2:], sales, "DROP TABLE digits"])
+    files = [part for kind in ("html", "md", "ipynb") for part in ("--out", f"report.{kind}")]
+    rule, first, again, refused = done = [
+        CliRunner().invoke(main, arguments)
+        for arguments in (
+            ["remember", url, "Revenue is the sum of amount"],
+            ["report", url, "Why did the amount fall in 2024?", "--no-model", "--run", "first", *files],
+            ["rerun", "first", "--data", url, "--save", "again.ipynb"],
+            ["rerun", "first", "--data", url.replace("hunter2", "hunter2-wrong")],
+        )
+    ]
+    assert (rule.exit_code, first.exit_code, again.exit_code) == (0, 0, 0)
+    assert all("region = South" in each.stdout for each in (first, again))
+    assert "Access denied" in refused.stderr
+    stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"hunter2" not in stored + "".join(each.output for each in done).encode()
 
 
 def test_a_connection_dropped_while_idle_is_replaced(workspace):

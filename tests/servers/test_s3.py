@@ -144,6 +144,18 @@ def test_only_the_endpoint_is_contacted(url, store, tmp_path, key):
     assert {f"http://{host}:{port}" for port, host in reached} == {store.endpoint}
 
 
+def test_a_report_its_rerun_and_a_rule_store_no_key(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert invoke("remember", url, "A port is where a sale was shipped").exit_code == 0
+    assert "where a sale was shipped" in invoke("remember", f"{url}/").stdout
+    first = invoke("report", url, "--no-model", "--run", "first", "--out", "report.ipynb")
+    again = invoke("rerun", "first", "--data", url)
+    assert (first.exit_code, again.exit_code, "0 of the report's" in again.stdout) == (0, 0, True), (
+        again.output
+    )
+    assert b"hunter2" not in b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
 def test_ask_answers_and_stores_no_key(url, tmp_path):
     model = Scripted(TEAM, executor=submit("SELECT count(*) AS n FROM sales WHERE port = 'Zanzibar'"))
     with serving(model) as endpoint:
