@@ -66,7 +66,7 @@ def test_colour_shows_failures_and_evidence_leads_to_the_failed_step(shown):
 def test_an_overlay_shows_where_a_trace_departs_and_its_text_stays_text(shown):
     expect(shown.locator("aside .row", has_text="odd")).to_contain_text(re.compile(r"\d steps? unexplained"))
     expect(shown.locator(".node.foreign")).to_have_count(0)
-    shown.get_by_label("Overlay").select_option(label="odd · departs")
+    shown.get_by_label("Overlay").select_option(label="departs: odd")
     expect(shown.locator("aside .banner")).to_contain_text("Departs at step 3")
     expect(shown.locator(".node.foreign > title")).to_contain_text("<img src=x")
     expect(shown.locator(".node.faded > title")).to_have_text(["boss: dig"])

@@ -50,10 +50,9 @@ def _solve_overdue(text):
 
 
 def _decide(prompt):
-    """Lets the right query pass, and otherwise takes the first action on offer."""
-    actions = prompt.reply_schema["properties"]["action"]["enum"]
-    right = OVERDUE in text_of(prompt) and "approve" in actions
-    return {"reason": "Fine.", "action": "approve" if right else actions[0]}
+    action = prompt.reply_schema["properties"]["action"]["enum"][0]
+    reasons = {"replan": "The plan ignores the status.", "retry": "The query departs from the rule."}
+    return {"reason": reasons.get(action, "Nothing speaks against it."), "action": action}
 
 
 def eventful_model():
@@ -74,7 +73,7 @@ def eventful_model():
         ),
         result_critic=_by_question(overdue=lambda text: None if OVERDUE in text else limit),
         reporter=_by_question(
-            overdue={"summary": "Overdue means open for more than 45 days, as the documentation defines it."}
+            overdue={"summary": "Overdue means open and past the limit that the documentation sets."}
         ),
     )
 

@@ -99,6 +99,7 @@ def test_an_answer_without_a_plan_leads_with_its_caveats_and_has_its_rules_besid
     show(page, varied / "overdue", tmp_path, "task=task_1")
     assert "2; 3 if disputed invoices count" in text(page, "Caveats")
     assert "Ages are as of the day" in text(page, "Caveats")
+    assert "overdue = 2" not in text(page, "Answer")
     rules = text(page, "Rules")
     assert "Overdue: An invoice is overdue when its status is 'open'" in rules
     assert page.locator('[aria-label="Rules"] .chips code').all_inner_texts() == [
@@ -167,7 +168,7 @@ def test_a_rerun_shows_what_changed_and_strikes_out_what_no_longer_holds(page, v
     assert page.locator('[aria-label="Conclusion"] s').count() == 1
     assert "Where it had South, the table now has North." in text(page, "Conclusion")
     findings = text(page, "Findings")
-    assert "Changed: 1 row changed" in findings
+    assert "Since it was written: 1 row changed" in findings
     assert "found by code" not in findings  # a child task of the first run found it
     stored = json.loads((varied / "report-again" / "task_1" / "trace.json").read_bytes())["report"]
     assert f": {sum(bool(f['unsupported']) for f in stored['checked'])} no longer supported" in findings

@@ -1,4 +1,4 @@
-"""An answer with caveats and rules, a chart, an investigation, and a rerun of each, by a scripted team.
+"""An answer with caveats and rules, a chart, an investigation, and reruns, by a scripted team.
 
 python -m tests.viewer.varied OUT
 """
@@ -66,7 +66,7 @@ def _sales(north):
 
 
 async def answers(out):
-    """Into out/overdue and out/chart, at low effort, and each again on later data into out/NAME-again."""
+    """Into out/overdue and out/chart, at low effort, and the chart on later data into out/chart-again."""
     settings = Settings(rules=out / "mas-rules.toml", runtime="inline", effort="low")
     data, later = (
         write(out / name, {"invoices.csv": invoices, "knowledge.md": KNOWLEDGE})
@@ -78,7 +78,7 @@ async def answers(out):
     for name, question in QUESTIONS.items():
         async with open_conversation(data, out / name, settings, model=model) as conversation:
             await conversation.ask(question)
-        await rerun_originals(saved_in(out / name), later, out / f"{name}-again", settings)
+    await rerun_originals(saved_in(out / "chart"), later, out / "chart-again", settings)
 
 
 async def reports(out):

@@ -16,17 +16,17 @@ class App {
     this.graph = graph;
     this.panel = new Panel(this);
     const spent = (field) => graph.marks.some((mark) => mark.tally?.[field]);
-    this.colours = [["", "Nothing"], spent("tokens") && ["tokens", "Cost in tokens"], spent("nanodollars") && ["nanodollars", "Cost in dollars"], ["failures", "Failure rate"]].filter(Boolean);
+    this.colours = [["", "Nothing"], spent("tokens") && ["tokens", "Tokens"], spent("nanodollars") && ["nanodollars", "Dollars"], ["failures", "Failure rate"]].filter(Boolean);
     this.tabs = Object.entries(LEVELS).map(([level, name]) => h("button", { value: level, onclick: () => this.showLevel(level) }, name));
     this.ambiguous = new Set(graph.traces.map((trace) => trace.id)).size < graph.traces.length;
     this.picker = h("select", { onchange: ({ target }) => this.overlay(target.value === "" ? null : +target.value) },
       h("option", { value: "" }, "None"),
-      graph.traces.map((trace, index) => h("option", { value: index }, this.traceName(trace) + (trace.unexplained ? " · departs" : ""))));
+      graph.traces.map((trace, index) => h("option", { value: index }, (trace.unexplained ? "departs: " : "") + this.traceName(trace))));
     this.palette = h("select", { onchange: ({ target }) => ((this.colour = target.value), this.choose(this.chosen)) },
       this.colours.map(([value, name]) => h("option", { value }, name)));
     this.viewport = new Viewport(() => this.choose(null));
     this.legend = h("div.legend");
-    this.stage = h("main.stage", this.viewport.element, h("div.foot", this.legend, this.viewport.sight, this.viewport.buttons));
+    this.stage = h("main.stage", this.viewport.element, h("div.foot", this.legend, h("div.zoom", this.viewport.sight, this.viewport.buttons)));
     this.aside = h("aside", { tabindex: 0, "aria-label": "Details" });
     document.body.append(
       h("header.bar", h("span.brand", "mas"), h("h1", graph.title), h("div.group", this.tabs),

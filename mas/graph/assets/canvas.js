@@ -31,8 +31,9 @@ class Canvas {
     for (const card of cards) heights[card.at[1]] = Math.max(heights[card.at[1]], heightOf(card));
     let y = PAD / 2;
     this.rows = heights.map((height) => ({ top: y, bottom: (y += height + GAP) - GAP }));
-    const left = Math.min(...points.map(([x]) => x)) - WIDTH / 2 - PAD;
-    this.width = Math.max(...points.map(([x]) => x)) + WIDTH / 2 + PAD - left;
+    const across = [...points.map(([x]) => x), ...cards.flatMap(({ at: [x] }) => [x - WIDTH / 2, x + WIDTH / 2])];
+    const left = Math.min(...across) - PAD / 2;
+    this.width = Math.max(...across) + PAD / 2 - left;
     this.height = y + PAD;
     this.boxes = new Map(cards.map((card) => {
       const top = this.rows[card.at[1]].top;

@@ -103,11 +103,16 @@ function answerCard(row, { answer: rows, picture, rules = [] }) {
     rows && rows.length < answer.rows
       ? `; the first ${count(rows.length)} are here, and all in prediction.csv`
       : "";
+  // With no model to word it, the summary only repeats the table.
+  const repeats = [
+    rows?.[0]?.map((cell, n) => `${answer.columns[n]} = ${cell}`).join("; "),
+    `${count(answer.rows)} rows of ${answer.columns.join(", ")}.`,
+  ].includes(row.final_summary);
   return card(
     ["suspended", "unfinished"].includes(row.status) ? "Best candidate so far" : "Answer",
     muted(plural(answer.rows, "row"), cut),
     h("div.answer", rows ? table() : muted("The rows cannot be read."), picture && showPicture(picture, 2000)),
-    row.final_summary && h("p.text", row.final_summary),
+    row.final_summary && !repeats && h("p.text", row.final_summary),
     caveatsOf(row),
     h(
       "div.columns.ruled",

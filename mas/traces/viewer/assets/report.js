@@ -42,7 +42,7 @@ function showFinding(finding, change, toTask) {
     remarks.length > 0 && h("ul.entries", remarks),
     h(
       "div",
-      change && !isSame(change) && disclosure(muted(`Changed: ${changeInBrief(change)}`), null, changed),
+      change && !isSame(change) && disclosure(muted(`Since it was written: ${changeInBrief(change)}`), null, changed),
       statementEvidence(finding),
     ),
   );
