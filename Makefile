@@ -16,7 +16,7 @@ install: .venv/.installed-$(EXTRAS)
 	@touch $@
 
 run: install
-	$(BIN)/mas run tasks
+	$(BIN)/mas report examples/shop "Why did revenue fall in Q3?" --no-model --out report.html
 
 test: install
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile

@@ -44,6 +44,10 @@ def test_every_command_in_the_readme_works(tmp_path, monkeypatch, endpoint):
     ran = set()
     for words in commands():
         match words:
+            case ["make", "run"]:
+                recipe = re.search(r"(?m)^run:.*\n\t\S+/mas (.+)", (ROOT / "Makefile").read_text("utf-8"))
+                assert CliRunner().invoke(main, recipe[1], catch_exceptions=False).exit_code == 0
+                assert "E-bikes" in Path("report.html").read_text("utf-8")
             case ["make", target, *_]:
                 assert target in targets
             case ["source", ".venv/bin/activate"]:

@@ -37,7 +37,7 @@ def command(
     from mas.runs.tasks import locate
 
     if not find_spec("mcp"):
-        raise ConfigError("mas mcp needs the MCP SDK: pip install 'mas[mcp]'")
+        raise ConfigError("mas mcp needs the mcp extra: run `pip install '.[mcp]'` in the folder of mas")
     settings, context = settings_from(flags), locate(path)
     if settings.unconfined_python:
         raise ConfigError("unconfined Python would let a client reach beyond PATH; turn it off for mas mcp")

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,16 @@ def test_the_command_writes_a_report_by_code_again_with_the_mark_in_it(sales, tm
     assert all(finding["unsupported"] for finding in stored(Ran(tmp_path / "b"))["findings"])
     assert "No longer supported" in done.stdout
     assert "<del>" in (tmp_path / "b.html").read_text()
+
+
+def test_what_code_would_write_again_is_not_marked_for_noise(tmp_path):
+    shop, goal = Path(__file__).parents[2] / "examples/shop", "Why did revenue fall in Q3?"
+    rows = (shop / "orders.csv").read_text().splitlines()
+    fewer = write(tmp_path / "data", {"orders.csv": "\n".join(r for n, r in enumerate(rows, 1) if n % 5)})
+    mas("report", shop, goal, "--no-model", "--run", tmp_path / "a")
+    mas("rerun", tmp_path / "a", "--data", fewer, "--out", tmp_path / "b")
+    report = stored(Ran(tmp_path / "b"))
+    assert {bool(each["unsupported"]) for each in (*report["conclusion"], *report["findings"])} == {False}
 
 
 def table(*rows):

@@ -37,6 +37,7 @@ class Renewal:
         """By the result that was written about."""
         self._figures: dict[str, Figures] = {}
         self._leads: dict[str, Lead] | None = None
+        self._said: tuple[Lead, ...] = ()
 
     def changes(self) -> dict[str, ResultChange]:
         findings = (*self._written.findings, *self._written.checked)
@@ -48,6 +49,7 @@ class Renewal:
         with suppress(ToolFailure):
             leads = await self._turn.use(FindLeads(goal=written.goal))
             self._leads, update["tests"] = {lead.key: lead for lead in leads.found}, leads.tests
+            self._said = (*leads.found, *leads.background, *leads.absent)
             if news := [
                 clip(lead.title, 80) for lead in leads.found if lead.key not in self._saved.approval.leads
             ]:
@@ -111,13 +113,20 @@ class Renewal:
         old, new = await self._read(written.result), await self._read(result)
         text = written.text
         # The title of a finding without a text is only the question that its table answers.
-        reason = why_unsupported(text, title, old, new) if text else ""
+        in_doubt = text and not self._is_said_again(text, result.code)
+        reason = why_unsupported(text, title, old, new) if in_doubt else ""
         try:
             resolve(text, new.result.columns, new.result.types, new.rows)
         except BadReference:
             text = without_figures(text, old)
         return written.model_copy(
             update={"text": text, "result": new.result, "unsupported": reason or because}
+        )
+
+    def _is_said_again(self, text: str, code: str) -> bool:
+        """Whether code writes the same sentence on the new data, from the same query if it cites a cell."""
+        return any(
+            lead.text.startswith(text) and (lead.sql == code or "{" not in text) for lead in self._said
         )
 
     async def _read(self, result: Candidate) -> Figures:

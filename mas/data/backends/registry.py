@@ -48,7 +48,8 @@ def open_database(url: str, **options: Any) -> Any:
     """The workspace of the URL's engine. The options are those of `ServerWorkspace`."""
     backend = backend_of(url)
     if not find_spec(backend.driver):
-        raise ConfigError(f"{url.partition('://')[0]}:// needs a driver: pip install 'mas[{backend.extra}]'")
+        how = f"run `pip install '.[{backend.extra}]'` in the folder of mas"
+        raise ConfigError(f"{url.partition('://')[0]}:// needs a driver: {how}")
     module, _, name = backend.workspace.partition(":")
     return getattr(import_module(module), name)(url, **options)
 
