@@ -168,11 +168,15 @@ def wording(scope: Scope, column: str, everywhere: tuple[Counter[str], int]) -> 
     if len(words) < 3:
         return None
     listed = " UNION ALL ".join(f"SELECT {text(word)} AS word" for word in words)
+    # The engines share no regular expressions, so a whole word is one between spaces.
+    spaced = f"lower({identifier(column)})"
+    for mark in ".,;:!?，。()/-_'\"\n":
+        spaced = f"replace({spaced}, {text(mark)}, ' ')"
+    has_word = "CASE WHEN strpos(written, ' ' || word || ' ') > 0 THEN 1 ELSE 0 END"
     sql = f"""WITH texts AS (
-  SELECT lower({identifier(column)}) AS written {scope.rows([], f"{identifier(column)} IS NOT NULL")}
+  SELECT ' ' || {spaced} || ' ' AS written {scope.rows([], f"{identifier(column)} IS NOT NULL")}
 )
-SELECT word, sum(CASE WHEN strpos(written, word) > 0 THEN 1 ELSE 0 END) AS rows,
-  avg({double("CASE WHEN strpos(written, word) > 0 THEN 1 ELSE 0 END")}) AS share
+SELECT word, sum({has_word}) AS rows, avg({double(has_word)}) AS share
 FROM texts CROSS JOIN ({listed}) AS words GROUP BY word ORDER BY rows DESC, word"""
     name, first = spoken(column), words[0]
     return Test(

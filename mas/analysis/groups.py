@@ -171,7 +171,7 @@ def _difference(
     against = f"against {reference('others', measure)} for all others."
     if (peer := _peer(counts, sums, found.group)) is not None:
         order = f"label <> {text(keys[peer][0])}, {order}"
-        against += f" Only {reference(x, None, 2)} is like it, at {reference(y, measure, 2)}."
+        against += f" Near it is {reference(x, None, 2)}, at {reference(y, measure, 2)}."
     sql = f"""WITH grouped AS (
   SELECT CAST({dimension.sql} AS VARCHAR) AS label, sum({measure.sql}) AS total, count(*) AS found
   {scope.rows([dimension, *joined], *present)} GROUP BY 1

@@ -81,7 +81,18 @@ def test_a_second_group_that_stands_with_the_first_is_named(told):
     frame.loc[frame["desk"] == "beta", "fee"] += 100
     frame.loc[frame["desk"] == "delta", "fee"] += 90
     first = told(frame)[0][0][1]
-    assert ("higher for desk beta" in first, "Only delta is like it" in first) == (True, True)
+    assert ("higher for desk beta" in first, "Near it is delta" in first) == (True, True)
+
+
+def test_a_word_is_not_counted_inside_a_longer_one(told):
+    frame = tickets(400)
+    texts = ["The printer is not functioning.", "Our printer (upstairs) is malfunctioning again"]
+    frame["note"] = [f"Please reset the password of user {n % 40}" for n in frame.index]
+    beta = frame.index[frame["desk"] == "beta"][:90]
+    frame["desk"] = np.where(frame.index.isin(beta), "beta", frame["desk"].replace("beta", "alpha"))
+    frame.loc[beta, "note"] = [texts[n % 3 == 0] for n in range(90)]
+    (words,) = [text for kind, text in told(frame, "What goes on at beta?")[0] if "beta, the note" in text]
+    assert '"printer" is in 100% of tickets, "functioning" in 66.7%' in words
 
 
 def test_a_trend_in_one_segment_and_a_step_are_each_told_by_their_shape(told):

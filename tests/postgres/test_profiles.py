@@ -108,5 +108,5 @@ def test_the_checks_stop_at_their_budget_and_the_query_still_runs(shop_url, sent
 
 def test_a_missing_driver_is_named_with_its_extra(monkeypatch):
     monkeypatch.setattr(registry, "find_spec", lambda _: None)
-    with pytest.raises(ConfigError, match=r"pip install 'mas\[trino\]'"):
+    with pytest.raises(ConfigError, match=r"pip install '\.\[trino\]'"):
         registry.open_database("trino://ana:hunter2@127.0.0.1/a/b", settings=DatabaseSettings())
