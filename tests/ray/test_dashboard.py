@@ -46,7 +46,7 @@ def test_each_analysts_task_wait_and_inbox_are_shown(browser, tmp_path):  # noqa
         if file := os.environ.get("MAS_SCREENSHOT"):
             top, bottom = (row.bounding_box()["y"] for row in (executor, critic))
             page.screenshot(
-                path=file, clip={"x": 150, "y": top - 30, "width": 1000, "height": bottom - top + 115}
+                path=file, clip={"x": 150, "y": top - 30, "width": 715, "height": bottom - top + 115}
             )
 
         page.goto(f"{said[1]}/#/actors")

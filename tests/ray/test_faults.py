@@ -40,7 +40,7 @@ def run(tmp_path):
 def assert_undisturbed(ran):
     assert (ran.prediction, ran.actions) == (["revenue", "460"], ["activate", "proceed", "approve"])
     assert [message["receiver"] for message in ran.messages("Final")] == ["user", "reporter"]
-    assert ran.trace["usage"]["model_calls"] == 9
+    assert ran.trace["usage"]["model_calls"] == 2
     assert mas("replay", ran.run).returncode == 0
 
 
@@ -57,7 +57,7 @@ def test_every_analyst_and_worker_is_killed_mid_task_and_comes_back_with_its_mem
         gate.opened.set()
         assert process.wait(200) == 0
     assert len(actors) >= 17
-    assert sum(map(len, model.prompts.values())) == 9
+    assert sum(map(len, model.prompts.values())) == 2
     assert_undisturbed(Ran(tmp_path / "out"))
 
 

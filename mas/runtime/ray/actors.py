@@ -3,6 +3,7 @@
 import gc
 import json
 import pickle
+import re
 import sys
 from collections import Counter
 from contextlib import nullcontext, suppress
@@ -16,12 +17,12 @@ from mas.runtime.status import IDLE, Status
 
 
 class Analyst:
-    role: str
-    """Set by a subclass, since Ray would import Arrow to read an argument."""
-
     def __init__(self) -> None:
+        """Its role is read from its name, since Ray would import Arrow to read an argument."""
+        import ray
         from ray.util import metrics
 
+        self.role = re.sub(r"-\d+$", "", ray.get_runtime_context().get_actor_name() or "")
         _do_without_arrow()
         drop_secrets(*DATABASE_PASSWORDS)
         with suppress(UnknownAnalyst):  # its first turn reports that

@@ -85,6 +85,7 @@ class Actors:
         self.size = private_size(workers) if private else cluster_size(workers, nodes.values())
         # Ray adds methods to the class that it is given, so it gets subclasses.
         self._workspace: Any = ray.remote(type("Workspace", (Workspace,), {}))
+        self._analyst: Any = ray.remote(type("Analyst", (Analyst,), {}))
         self.analysts: dict[tuple[int, Role], Any] = {}
         """By team and role."""
 
@@ -93,13 +94,11 @@ class Actors:
 
     def analyst(self, role: Role, team: int) -> Any:
         if (team, role) not in self.analysts:
-            import ray
-
-            kind: Any = ray.remote(type("Analyst", (Analyst,), {"role": role}))
             name, node = f"{role}-{team + 1}" if team else role, self._nodes[team % len(self._nodes)]
             # One byte, since Ray ignores the soft affinity of an actor that asks for nothing.
             place = {"memory": 1, "scheduling_strategy": _on(node, soft=True)}
-            self.analysts[team, role] = kind.options(**self._options(name, self._shared) | place).remote()
+            options = self._options(name, self._shared) | place
+            self.analysts[team, role] = self._analyst.options(**options).remote()
             self.analysts[team, role].retitle.options(enable_task_events=False).remote()
         return self.analysts[team, role]
 

@@ -9,6 +9,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -42,6 +43,8 @@ class Worker:
     """Tasks load their data a few at a time, so that the first can call the model while the rest load."""
     introduction: Any = None
     """The call that it answers when it is ready."""
+    followed: bool = False
+    """Whether that answer wakes the tasks that wait."""
 
 
 def best(
@@ -64,6 +67,7 @@ class WorkerPool:
         self._waiting = 0
         self._loaded: defaultdict[str, set[str]] = defaultdict(set)
         self._growing = asyncio.Lock()
+        self._changed = asyncio.Event()
         self._workers: list[Worker] = []
         self.local: Worker | None = None
         """On the command's node, asking for nothing. It has what no other worker can take."""
@@ -84,6 +88,7 @@ class WorkerPool:
 
     def release(self, task: str, worker: Worker) -> None:
         worker.tasks.discard(task)
+        self._changed.set()
         worker.idle_since = time.monotonic()
         if self._actors.size.cpus and not worker.tasks:
             asyncio.get_running_loop().call_later(IDLE_SECONDS + 0.1, self._shrink)
@@ -176,6 +181,7 @@ class WorkerPool:
     def _introduce(self, worker: Worker) -> None:
         call = worker.actor.introduce.options(max_task_retries=-1)
         worker.introduction = call.remote(0 if worker is self.local else self._actors.size.cpus).future()
+        worker.followed = False
 
     def _starting(self) -> list[Worker]:
         return [worker for worker in (*self._workers, self.local) if worker and not worker.node]
@@ -190,11 +196,18 @@ class WorkerPool:
         worker.node, worker.idle_since = node, time.monotonic()
 
     async def _until_one_starts(self) -> None:
-        for _ in range(20):
-            await asyncio.sleep(0.05)
-            if any(worker.introduction.done() for worker in self._starting()) or self._has_free():
-                break
+        """Or until one has room, and for a second at most."""
+        self._changed.clear()
+        for worker in self._starting():
+            if not worker.followed:
+                worker.followed = True
+                started = asyncio.wrap_future(worker.introduction)
+                started.add_done_callback(self._wake)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), 1)
         await self._calls.check_cluster(unless_within=1)
 
-    def _has_free(self) -> bool:
-        return any(worker.node and len(worker.tasks) < self._share for worker in self._workers)
+    def _wake(self, started: asyncio.Future[Any]) -> None:
+        if not started.cancelled():
+            started.exception()  # `_admit` reports it
+        self._changed.set()

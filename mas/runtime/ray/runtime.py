@@ -23,7 +23,7 @@ from mas.runtime.ray.jobs import DataJobs
 from mas.runtime.ray.placement import Actors
 from mas.runtime.status import Activity, Status, status_of
 
-_FIRST = ("coordinator", "explorer", "resolver", "schema", "domain", "synthesizer")
+_FIRST = ("coordinator", "explorer", "resolver", "schema", "domain", "synthesizer", "executor")
 _ON_DEMAND = ("investigator", "document", "vision")
 _START_SECONDS = 300
 _HEAD_SECONDS = 60

@@ -18,6 +18,8 @@ _IDLE_BYTES = 2**30
 """A process that holds more than this after a query is ended rather than kept."""
 _SPARE = 2
 """How many processes are kept that serve no open workspace."""
+_WAIT_SECONDS = 0.25
+"""For a busy process that has the engine attached. Most queries take less time than attaching it again."""
 _START = "import sys; sys.path.append(sys.argv[1]); from mas.data.backends.duckdb.child import serve; serve()"
 
 
@@ -79,6 +81,8 @@ class QueryProcess:
 
 class Pool:
     _idle: list[QueryProcess]
+    _busy: dict[QueryProcess, int]
+    """With the thread that took each."""
     _open: set[int]
     """The numbers of the engines that have not been closed."""
 
@@ -91,7 +95,7 @@ class Pool:
     def start_early(self) -> None:
         """Let a process load DuckDB while the caller does other work."""
         with self._lock:
-            if not self._idle:
+            if not (self._idle or self._busy):
                 self._idle.append(QueryProcess())
 
     def add(self, engine: int) -> None:
@@ -103,20 +107,28 @@ class Pool:
             self._open.discard(engine)
             holding = [process for process in self._idle if engine in process.engines]
             self._idle = [process for process in self._idle if process not in holding]
+            self._busy |= dict.fromkeys(holding, threading.get_ident())
         for process in holding:
             self.give_back(process)
 
     def take(self, engine: int) -> QueryProcess:
-        """If one is free, a process that has the engine attached already."""
+        """If one is free or soon will be, a process that has the engine attached already."""
+        thread = threading.get_ident()
+
+        def nothing_to_wait_for() -> bool:
+            coming = any(engine in each.engines and by != thread for each, by in self._busy.items())
+            return not coming or any(engine in each.engines for each in self._idle)
+
         while True:
             with self._lock:
-                if not self._idle:
-                    return QueryProcess()
+                self._lock.wait_for(nothing_to_wait_for, _WAIT_SECONDS)
+                self._idle = self._idle or [QueryProcess()]
                 process = next((each for each in self._idle if engine in each.engines), self._idle[-1])
                 self._idle.remove(process)
+                self._busy[process] = thread
             if process.is_alive():
                 return process
-            process.discard()
+            self.give_back(process)
 
     def give_back(self, process: QueryProcess) -> None:
         with suppress(ProcessEnded):
@@ -127,15 +139,22 @@ class Pool:
                         if not self._open and len(self._idle) >= _SPARE:
                             break
                         self._idle.append(process)
+                        self._returned(process)
                         return
                 for engine in closed:
                     process.call("detach", engine)
                     process.engines.remove(engine)
+        with self._lock:
+            self._returned(process)
         process.discard()
 
+    def _returned(self, process: QueryProcess) -> None:
+        self._busy.pop(process, None)
+        self._lock.notify_all()
+
     def _reset(self) -> None:
-        self._lock = threading.Lock()
-        self._idle, self._open = [], set()
+        self._lock = threading.Condition()
+        self._idle, self._busy, self._open = [], {}, set()
 
     def _close(self) -> None:
         while self._idle:
