@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -163,27 +164,29 @@ def _busy_seconds() -> float:
     return float(times.user + times.nice + times.system)
 
 
-def cold_rows(dataset: Path, scratch: Path, versions: dict[str, Path]) -> Iterator[str]:
+def cold_rows(
+    dataset: Path, scratch: Path, versions: dict[str, Path], effort: str = "standard"
+) -> Iterator[str]:
     for name, code in versions.items():
         _fill_cache(dataset, code)
-        for effort in ("standard", "high") if code == CODE else ("standard",):
-            out, flags = scratch / f"cold-{name}-{effort}", ("--concurrency", str(_AT_ONCE))
-            with scripted(dataset, _LATENCY, code) as url:
-                started, busy = time.time(), _busy_seconds()
-                run = start_run(dataset / "input", out, url, *flags, "--effort", effort, code=code)
-                assert run.wait() == 0, "the run failed"
-                took, busy = time.time() - started, _busy_seconds() - busy
-            calls = [call.started for history in _histories(out) for call in history.calls()]
-            forced = len(calls) * _LATENCY / _AT_ONCE
-            yield (
-                f"{name}, effort {effort}: {took:.1f} s, where its {len(calls)} calls alone take "
-                f"{forced:.1f} s: {took / forced:.2f}; first call after {min(calls) - started:.1f} s; "
-                f"the machine used {busy:.0f} CPU s"
-            )
+        out, flags = scratch / f"cold-{name}-{effort}", ("--concurrency", str(_AT_ONCE), "--effort", effort)
+        with scripted(dataset, _LATENCY, code) as url:
+            started, busy = time.time(), _busy_seconds()
+            assert start_run(dataset / "input", out, url, *flags, code=code).wait() == 0, "the run failed"
+            took, busy = time.time() - started, _busy_seconds() - busy
+        calls = [call.started for history in _histories(out) for call in history.calls()]
+        forced = len(calls) * _LATENCY / _AT_ONCE
+        yield (
+            f"{name}: {took:.1f} s, where its {len(calls)} calls alone take {forced:.1f} s: "
+            f"{took / forced:.2f}; first call after {min(calls) - started:.1f} s; "
+            f"the machine used {busy:.0f} CPU s, and its load is {os.getloadavg()[0]:.1f}"
+        )
 
 
 def main() -> None:
+    parts: dict[str, Callable[[Path, Path, dict[str, Path]], Iterator[str]]]
     parts = {"nodes": node_rows, "ceiling": ceiling_rows, "cold": cold_rows}
+    parts["cold-high"] = partial(cold_rows, effort="high")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="a folder with input/ and output/<task>/reference.sql")
     parser.add_argument("--peer", type=Path, help="a checkout of another version, to measure beside this one")

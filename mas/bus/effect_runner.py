@@ -9,7 +9,7 @@ from mas.analysis.row_changes import row_changes
 from mas.bus.shared_calls import SharedCalls
 from mas.cancelling import finish_in_thread
 from mas.data.service import redaction
-from mas.data.service.access import Access, settled_layouts
+from mas.data.service.access import Access, Added, settled_layouts
 from mas.data.service.worker import DataJob
 from mas.errors import DiskFull
 from mas.journal.file import Blobs
@@ -98,7 +98,8 @@ class EffectRunner:
             case e.CompareRows():
                 return e.succeeded(effect, await asyncio.to_thread(self._compare, effect))
             case e.AddTable(table=table):
-                self._access = self._access.adding(table, self._blobs)
+                added = await finish_in_thread(Added.stored, table, self._blobs)
+                self._access = self._access.including(added)
                 return e.succeeded(effect, None)
             case e.SetLayout(recipe=recipe):
                 self._access = self._access.laid_out(recipe)

@@ -28,6 +28,10 @@ class Added(NamedTuple):
     source: str
     file: str
 
+    @classmethod
+    def stored(cls, table: Extracted, blobs: Blobs) -> Self:
+        return cls(table.name, table.source, str(blobs.path(blobs.put(_records(table)))))
+
 
 class Access(NamedTuple):
     """It goes with every job, so a restarted worker can open the same data. It is never journaled."""
@@ -88,8 +92,10 @@ class Access(NamedTuple):
         return self._replace(layouts=tuple(dict.fromkeys((*self.layouts, *recipes))))
 
     def adding(self, table: Extracted, blobs: Blobs) -> Self:
-        added = Added(table.name, table.source, str(blobs.path(blobs.put(_records(table)))))
-        return self._replace(added=(*(other for other in self.added if other.name != table.name), added))
+        return self.including(Added.stored(table, blobs))
+
+    def including(self, added: Added) -> Self:
+        return self._replace(added=(*(other for other in self.added if other.name != added.name), added))
 
 
 def _records(table: Extracted) -> bytes:
