@@ -24,7 +24,8 @@ def row_changes(old: Candidate, old_rows: Sequence[Row], new: Candidate, rows: S
     waiting: defaultdict[Row, deque[int]] = defaultdict(deque)
     for place, row in enumerate(before):
         waiting[tuple(row[key] for key in keys)].append(place)
-    differing, paired = [], []
+    differing: list[tuple[Row | None, Row | None]] = []
+    paired = []
     for row in rows:
         if not (same_key := waiting[tuple(row[key] for key in keys)]):
             differing.append((None, row))

@@ -71,7 +71,8 @@ class S3Account:
 
 
 def _profile() -> dict[str, str]:
-    name, found = os.environ.get("AWS_PROFILE") or "default", {}
+    name = os.environ.get("AWS_PROFILE") or "default"
+    found: dict[str, str] = {}
     for variable, file, section in (
         ("AWS_CONFIG_FILE", "config", name if name == "default" else f"profile {name}"),
         ("AWS_SHARED_CREDENTIALS_FILE", "credentials", name),

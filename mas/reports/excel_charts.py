@@ -33,9 +33,8 @@ def add_chart(book: Any, sheet: Any, row: int, plot: Plot) -> int:
         }
         chart.add_series(cells | _look(plot, colour))
     plain = {"bold": False, "color": vega.FAINT}
-    across: dict[str, Any]
-    amounts: dict[str, Any]
-    across, amounts = ({"name": [_DATA, top, n], "name_font": plain} if titles[n] else {} for n in (1, 2))
+    across: dict[str, Any] = {"name": [_DATA, top, 1], "name_font": plain} if titles[1] else {}
+    amounts: dict[str, Any] = {"name": [_DATA, top, 2], "name_font": plain} if titles[2] else {}
     across |= {"label_position": "low", "reverse": lying, "line": {"color": vega.MUTED}}
     across |= {"crossing": "max"} if lying else {}
     grid = {"visible": True, "line": {"color": vega.GRID}}

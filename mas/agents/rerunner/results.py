@@ -45,15 +45,15 @@ async def carried(turn: Turn, saved: SavedAnswer, caveat: Caveat, now: Recomputa
     assert now.result
     if caveat.by == "steward" and (not caveat.result or subject(caveat) in map(subject, now.defects)):
         return None
-    if caveat.result is None:
+    if (earlier := caveat.result) is None:
         return caveat.model_copy(update={"text": _dated(caveat)})
     if figures := caveat.figures:  # a child task's caveat comes with the figures of its day
         finding = caveat.text.removesuffix(f"{figures.answer}; {figures.alternative} {caveat.condition}.")
         caveat = caveat.model_copy(update={"text": finding.strip(), "figures": None})
     with suppress(ToolFailure):
-        fit = await _fit(turn, saved, caveat.result)
+        fit = await _fit(turn, saved, earlier)
         if not any(mismatch.effect == "fails" for mismatch in fit.mismatches):
-            other = await _run(turn, caveat.result.language, fit.code)
+            other = await _run(turn, earlier.language, fit.code)
             if other.says_the_same(now.result):
                 return None
             text = _dated(caveat)

@@ -72,6 +72,9 @@ class _Content(Value):
     rule: tuple[_Rule, ...] = ()
     example: tuple[_Example, ...] = ()
 
+    def entries(self) -> list[_Rule | _Example]:
+        return [*self.rule, *self.example]
+
 
 class Saved(NamedTuple):
     correction: Correction
@@ -106,7 +109,7 @@ def _is_a_strangers(file: Path) -> bool:
 def read(file: Path, scope: Scope) -> list[Saved]:
     """The oldest first, for every identity."""
     content = _parsed(_text(file), file)
-    entries: list[_Rule | _Example] = [*content.rule, *content.example]
+    entries = content.entries()
     return [
         Saved(entry.correction().model_copy(update={"inherited": fit == "part"}), file, entry.data)
         for entry in entries
@@ -117,7 +120,7 @@ def read(file: Path, scope: Scope) -> list[Saved]:
 def missing_data(file: Path) -> list[str]:
     """The paths that entries name and that do not exist, as after a typing error or a move."""
     content = _parsed(_text(file), file)
-    names = dict.fromkeys(name for entry in (*content.rule, *content.example) for name in entry.data)
+    names = dict.fromkeys(name for entry in content.entries() for name in entry.data)
     plain = (name for name in names if not re.search(r"://|\{date\}|\*", name))
     return [name for name in plain if not os.path.lexists(absolute(name, file.parent))]
 
@@ -175,13 +178,13 @@ def _without(text: str, file: Path, scope: Scope, unwanted: Correction, fits: tu
             one = _parsed(block := block + piece, file)
         except ConfigError:
             continue  # what looked like the next header lies within a string
-        if any(map(goes, (*one.rule, *one.example))):
+        if any(map(goes, one.entries())):
             comments = _LAST_COMMENTS.search(block)  # they are about the next entry
             block = comments[0] if comments else ""
         blocks.append(block)
         block = ""
     left = _parsed(text := "".join(blocks), file)
-    if [*left.rule, *left.example] != [e for e in (*content.rule, *content.example) if not goes(e)]:
+    if left.entries() != [entry for entry in content.entries() if not goes(entry)]:
         raise ConfigError(f"cannot cut {unwanted.kind} {unwanted.id} out of {file}; delete it by hand")
     return text
 
