@@ -31,7 +31,7 @@ def command(
     from mas.journal.file import Blobs
     from mas.llm.errors import Outage, OutOfCredit
     from mas.runs.batch import run_tasks
-    from mas.runs.folder import new_run_path
+    from mas.runs.folder import RunFolder, new_run_path
     from mas.runs.tasks import find_tasks
     from mas.runtime.base import ClusterLost
     from mas.traces.usage import Usage
@@ -60,6 +60,8 @@ def command(
     summary = json.loads((out / "summary.json").read_bytes())
     statuses = ", ".join(f"{count} {status}" for status, count in sorted(summary["statuses"].items()))
     spent = Usage(**summary["usage"]).describe()
+    if (superseded := RunFolder(out).superseded_usage()).tokens:
+        spent += f"; superseded attempts: {superseded.describe()}"
     progress.notice(f"{statuses} ({spent}). The run is in {out}\nDigest: {summary['digest']}")
     if any(seen.status == "failed" for seen in overviews.values()):
         raise click.exceptions.Exit(1)

@@ -24,7 +24,6 @@ from mas.runs.resuming import check_unchanged, resumed_policies, resumed_setting
 from mas.runs.tasks import Task
 from mas.runs.team import Team, Watcher, connected_model, interruptible, kept_team_notice, start_runtime
 from mas.traces.trace import Overview, overview
-from mas.traces.usage import Usage
 
 
 async def run_tasks(
@@ -115,7 +114,7 @@ async def open_run(
         _starts(folder, tasks, resume)  # another process may have come first
         with interruptible():
             earlier = _take_stock(folder, tasks, settings, notes)
-            spent = sum((seen.usage for seen in earlier.values()), Usage())
+            spent = sum((seen.usage for seen in earlier.values()), folder.superseded_usage())
         if settings.limits.run_cost and spent.cost is None:
             raise ConfigError(
                 "this run's earlier calls had no price, so --max-cost cannot cap it; use --max-tokens"

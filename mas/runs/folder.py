@@ -21,7 +21,7 @@ from mas.journal.records import Asked, Json, Record, RunStarted, to_json
 from mas.reports.filled import FilledReport
 from mas.runs.tasks import natural_order
 from mas.traces.trace import FORMAT, Overview, overview, trace_of
-from mas.traces.usage import Usage
+from mas.traces.usage import Usage, usage_of
 
 
 def new_run_path() -> Path:
@@ -76,6 +76,10 @@ class RunFolder:
         with _writing(kept):
             kept.mkdir(exist_ok=True)
             (self.path / task).rename(next(p for n in count(1) if not (p := kept / f"{task}-{n}").exists()))
+
+    def superseded_usage(self) -> Usage:
+        files = self.path.glob("superseded/*/journal.jsonl")
+        return sum((usage_of(read_journal(file, self.blobs)) for file in files), Usage())
 
     def publish(self, history: History) -> Overview:
         """Write a task's prediction and trace."""

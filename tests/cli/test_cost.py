@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -45,7 +46,7 @@ def test_an_unknown_price_is_shown_as_unknown_and_cannot_be_capped(invoke, tmp_p
 
 
 def test_the_cap_holds_across_a_resume_until_it_is_raised(invoke, tmp_path):
-    (tmp_path / "mas.toml").write_text(PRICED)
+    (tmp_path / "mas.toml").write_text("[model]\ntool_calls = 'json'\n" + PRICED)
     for number in (2, 3, 4):
         write_task(tmp_path / f"tasks/task_{number}")
     with serving(Scripted(TEAM)) as url:
@@ -57,6 +58,22 @@ def test_the_cap_holds_across_a_resume_until_it_is_raised(invoke, tmp_path):
         invoke(*run, "--retry-failed")
         assert cap / 2 < usage(tmp_path / "out")["cost"] <= cap
         assert invoke(*run, "--retry-failed", "--max-cost", "100").exit_code == 0
+
+
+def test_what_failed_attempts_spent_counts_toward_the_cap_at_every_retry(invoke, tmp_path):
+    (tmp_path / "mas.toml").write_text("[model]\ntool_calls = 'json'\n" + PRICED)
+    with serving(Scripted(TEAM, executor=submit("SELECT nothing FROM nowhere"))) as url:
+        run = (*RUN, "--base-url", url, "--effort", "low")
+        assert invoke(*run).exit_code == 1
+        cap = usage(tmp_path / "out")["cost"] * 2.5
+        spent = [usage(tmp_path / "out")["cost"]]
+        for _ in range(4):
+            last = invoke(*run, "--retry-failed", "--max-cost", str(cap))
+            spent.append(usage(tmp_path / "out")["cost"])
+    assert cap / 2 < sum(spent) <= cap
+    assert spent[-1] == 0
+    shown = re.search(r"superseded attempts: .* about \$([\d.]+)", last.stderr)
+    assert float(shown[1]) == pytest.approx(sum(spent), abs=0.01)
 
 
 def test_an_empty_account_suspends_the_run_and_says_how_to_resume(invoke, tmp_path):

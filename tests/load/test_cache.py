@@ -95,7 +95,7 @@ def test_the_least_recently_used_entries_are_evicted_past_the_limit(tmp_path, mo
         os.utime(entry.with_suffix(".json"), (age, age))
     load(files[0])
     monkeypatch.setattr(cache, "LEASE_SECONDS", 0)
-    monkeypatch.setattr(cache, "_limit", lambda: int(stored[0].stat().st_size * 2.5))
+    monkeypatch.setattr(cache, "size_limit", lambda: int(stored[0].stat().st_size * 2.5))
     stored.append(database(files[2]))
     assert [entry.exists() for entry in stored] == [True, False, True]
     assert read(files[1]).rows == [(1, 6)]
