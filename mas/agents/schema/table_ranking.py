@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -137,12 +138,14 @@ class Index:
         strengths: defaultdict[str, list[float]] = defaultdict(list)
         for weights in evidence.values():
             for term, weight in weights.items():
-                strengths[term].append(weight)
+                insort(strengths[term], weight)
+
+        def rarity(term: str, weight: float) -> float:
+            as_strong = len(strengths[term]) - bisect_left(strengths[term], weight)
+            return math.log(1 + len(evidence) / as_strong)
+
         return {
-            name: math.fsum(
-                weight * math.log(1 + len(evidence) / sum(other >= weight for other in strengths[term]))
-                for term, weight in weights.items()
-            )
+            name: math.fsum(weight * rarity(term, weight) for term, weight in weights.items())
             for name, weights in evidence.items()
         }
 
