@@ -47,6 +47,22 @@ class Approval(Value):
     """The keys of the patterns that code found."""
 
 
+class Mismatch(Value):
+    """A way in which the new data does not fit a saved answer."""
+
+    kind: Literal["table", "column", "meaning", "layout", "document", "rule", "period", "query"]
+    effect: Consequence
+    text: str
+    """Whole sentences that name files, tables and columns, but hold no cell."""
+    evidence: Cells[str] = ""
+    files: tuple[str, ...] = ()
+    """Those in which it lies, if it lasts as long as they do."""
+
+    @property
+    def line(self) -> str:
+        return f"{self.text} {self.evidence}".strip()
+
+
 class SavedAnswer(Value):
     """All that a rerun takes from its parent."""
 
@@ -64,26 +80,15 @@ class SavedAnswer(Value):
     """Only the tables that were read have their columns."""
     extracted: tuple[Extracted, ...] = ()
     """The tables that were drawn from documents, and read."""
+    mismatches: tuple[Mismatch, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Those of a parent that was itself a rerun."""
 
     def results(self) -> Iterator[Candidate]:
         if self.answer:
             yield self.answer
         if self.report:
             yield from (statement.result for statement in self.report.statements())
-
-
-class Mismatch(Value):
-    """A way in which the new data does not fit a saved answer."""
-
-    kind: Literal["table", "column", "meaning", "layout", "document", "rule", "period", "query"]
-    effect: Consequence
-    text: str
-    """Whole sentences that name files, tables and columns, but hold no cell."""
-    evidence: Cells[str] = ""
-
-    @property
-    def line(self) -> str:
-        return f"{self.text} {self.evidence}".strip()
 
 
 class Fit(Value):

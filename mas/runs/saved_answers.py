@@ -13,7 +13,7 @@ from mas.messages.data import Catalog
 from mas.messages.documents import Extracted
 from mas.messages.layouts import PageCells, Recipe
 from mas.messages.reports import Report
-from mas.messages.reruns import Approval, SavedAnswer, SettledPage
+from mas.messages.reruns import Approval, Changes, SavedAnswer, SettledPage
 from mas.messages.verdicts import Candidate, Confidence
 
 M = TypeVar("M", bound=BaseModel)
@@ -27,6 +27,7 @@ def saved_answer(run: str, history: History, children: Sequence[History] = ()) -
     """Of a task that `has_answer`. `run` is the name of its folder. Any version's journal will do."""
     final, family = history.final, [history, *children]
     earlier = [_read(SavedAnswer, effect.value) for effect in history.performed("ReadSaved")]
+    notices = [_read(Changes, message.payload["changes"]) for message in history.of_type("ChangeNotice")]
     saved = SavedAnswer(
         run=run,
         task=history.task,
@@ -37,6 +38,8 @@ def saved_answer(run: str, history: History, children: Sequence[History] = ()) -
         report=_report(history),
         approval=earlier[0].approval if earlier else _approval(history, family),
         catalog=Catalog(),
+        mismatches=notices[-1].mismatches if notices else (),
+        doubts=final.get("doubts", ()) if earlier else (),
     )
     findings = (
         (*saved.approval.report.findings, *saved.approval.report.checked) if saved.approval.report else ()

@@ -224,3 +224,52 @@ def test_bad_usage_writes_nothing(parent, tmp_path):
         done = mas("rerun", *arguments)
         assert (done.exit_code, cause in done.stderr) == (2, True)
     assert [path.name for path in tmp_path.rglob("*")] == ["data", "sales_2024-01.csv"]
+
+
+@pytest.mark.parametrize(
+    ("code", "question", "status"),
+    [
+        ("SELECT sum(amount) FROM sales WHERE month(day) = 2", "Sales last month?", "best_effort"),
+        ('SELECT sum(amount) FROM "sales_2024-02"', "Sales last month?", "best_effort"),
+        ('SELECT sum(amount) FROM "sales_2024-02"', "Sales in the newest file?", "best_effort"),
+        ("SELECT sum(amount) FROM sales WHERE day <= '2024-02-29'", "Sales so far in 2024?", "best_effort"),
+        ("SELECT sum(amount) FROM sales WHERE day >= '2024-01-01'", "Sales so far in 2024?", "approved"),
+        (
+            f"{PAID} AND day > (SELECT max(day) - INTERVAL 1 month FROM sales) AND amount > 0",
+            "Last month?",
+            "approved",
+        ),
+        ("SELECT sum(amount) FROM sales WHERE month(day) = 2", "Sales in February?", "approved"),
+        ('SELECT sum(amount) FROM "sales_2024-02"', "Sales in February?", "approved"),
+        ("SELECT sum(amount) FROM sales WHERE day < '2024-04-01'", "Sales in the first quarter?", "approved"),
+    ],
+)
+async def test_a_period_that_stays_behind_is_in_doubt_in_every_later_rerun(tmp_path, code, question, status):
+    ran = await rerun(await answered(tmp_path, code, months(1, 2), question), months(1, 2, 3))
+    assert (ran.status, (await rerun(ran, months(1, 2, 3))).status) == (status, status)
+
+
+async def test_a_misnamed_file_is_a_doubt_until_it_is_read(parent):
+    files = months(1, 2) | {"sales_2024-03_final.csv": MARCH}
+    ran = await rerun(parent, files)
+    later = await rerun(ran, files | {"sales_2024-04.csv": MARCH.replace("-03-", "-04-")})
+    for each in (ran, later):
+        assert (each.status, "sales_2024-03_final.csv" in said(each)) == ("best_effort", True)
+    mended = await rerun(later, months(1, 2, 3))
+    assert (mended.status, mended.prediction[1]) == ("approved", "1020")
+
+
+@pytest.mark.parametrize("amounts", [range(-130, -100), [0] * 30, [-9999, -9999, 90, 40]])
+async def test_a_month_of_bad_amounts_is_a_doubt_until_it_is_replaced(parent, amounts):
+    rows = "".join(f"2024-03-{day:02},West,{amount},paid\n" for day, amount in enumerate(amounts, 1))
+    files = months(1, 2) | {"sales_2024-03.csv": f"day,region,amount,state\n{rows}"}
+    ran = await rerun(parent, files)
+    again = await rerun(ran, files)
+    assert (ran.status, again.status) == ("best_effort", "best_effort")
+    assert (await rerun(again, months(1, 2, 3))).status == "approved"
+
+
+async def test_a_new_label_in_a_growing_file_is_pointed_out(tmp_path):
+    parent = await answered(tmp_path, PAID, {"sales.csv": JANUARY})
+    ran = await rerun(parent, {"sales.csv": f"{JANUARY}2024-02-02,North,50,settled\n"})
+    assert "New: 'settled'" in said(ran)

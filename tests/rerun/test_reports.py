@@ -103,3 +103,15 @@ def test_a_sentence_stands_only_while_its_cells_compare_as_they_did(text, new, r
     found = why_unsupported(text, "", table(("a", 100, 60), ("b", 50, 50)), new)
     assert reason in found
     assert bool(found) == bool(reason)
+
+
+@pytest.mark.parametrize(
+    ("row", "doubt"),
+    [("2024-10-02,South,desk,100", "stay on the dates"), ("2024-02-02,South,desk,-9999\n" * 2, "-9999")],
+)
+async def test_new_dates_or_a_new_defect_put_a_report_in_doubt(parent, sales, row, doubt):  # noqa: F811
+    files = {"sales.csv": f"{(sales / 'sales.csv').read_text()}\n{row}"}
+    ran = await rerun(parent, files)
+    again = await rerun(ran, files, strict=True)
+    assert (ran.status, again.status) == ("best_effort", "rejected")
+    assert all(doubt in " ".join(each.trace["doubts"]) for each in (ran, again))

@@ -15,6 +15,11 @@ from mas.messages.reports import TableSize
 from mas.messages.reruns import Changes, Mismatch, SavedAnswer
 from mas.tools import effects as e
 
+_OLD_DATES = (
+    "Parts of this report stay on the dates that they were written for, and the data now runs later. "
+    "Run mas report to cover the new dates."
+)
+
 
 class Rerun(Value):
     saved: SavedAnswer
@@ -26,6 +31,19 @@ class Rerun(Value):
     def has_new_data(self) -> bool:
         """A database may have."""
         return bool(self.changes.files_added or self.changes.files_changed or not self.saved.catalog.files)
+
+    def new_defects(self, results: Sequence[Recomputation]) -> list[str]:
+        """Those that the approval did not know. On unchanged data, it may only have had no steward."""
+        approval = self.saved.approval
+        findings = approval.report.findings if approval.report else ()
+        known = {subject(each) for owner in (approval, *findings) for each in owner.caveats}
+        return [
+            each.text
+            for now in results
+            for each in now.defects
+            if each.kind == "data" and subject(each) not in known
+            if self.has_new_data or each.text in self.saved.doubts
+        ]
 
     @property
     def reviewed(self) -> list[Recomputation]:
@@ -75,9 +93,10 @@ class Rerunner(Agent):
         mismatches += _of_layouts(unfitted, catalog, read)
         mismatches += [mismatch for each in results for mismatch in each.fit.mismatches]
         mismatches += inputs.of_rules(saved, catalog, {used for each in results for used in each.fit.columns})
+        current = {name for each in results if each.result for name in each.result.sources}
+        mismatches += list(inputs.lasting(saved, catalog, current, mismatches))
         changes = inputs.input_changes(saved, catalog, read)
         changes = changes.model_copy(update={"mismatches": tuple(dict.fromkeys(mismatches))})
-        current = {name for each in results if each.result for name in each.result.sources}
         sizes = tuple(TableSize(name=t.name, rows=t.rows) for t in catalog.tables if t.name in current)
         rerun = Rerun(saved=saved, results=tuple(results), changes=changes, sizes=sizes)
         if causes := _causes(changes.mismatches):
@@ -99,23 +118,27 @@ class Rerunner(Agent):
             own = {
                 mismatch for each in results for mismatch in each.fit.mismatches if mismatch.kind != "table"
             }
-            general = [mismatch for mismatch in changes.mismatches if mismatch not in own]
+            general = [m for m in changes.mismatches if m not in own and m.kind != "period"]
+            if any(mismatch.kind == "period" for mismatch in changes.mismatches):
+                general.insert(0, Mismatch(kind="period", effect="doubt", text=_OLD_DATES))
             renewal = Renewal(turn, saved, results)
             report = await renewal.report(rerun.sizes, self._remarks(general))
             caveats = list(report.caveats)
             marked = sum(bool(statement.unsupported) for statement in report.statements())
             doubts = [f"The new figures no longer support {marked} of its statements."] if marked else []
+            doubts += [
+                m.line for m in changes.mismatches if m in own and m.effect == "doubt" and m.kind != "period"
+            ]
             changes = changes.model_copy(update={"findings": renewal.changes(), "unsupported": marked})
         else:
             (now,), general = results, list(changes.mismatches)
             assert now.result
-            answer, known = now.result, set(map(subject, approval.caveats))
+            answer, doubts = now.result, []
             earlier = await turn.together(carried(turn, saved, caveat, now) for caveat in approval.caveats)
             caveats = [*now.defects, *self._remarks(general), *filter(None, earlier)]
-            doubts = [each.text for each in now.defects if each.kind == "data" and subject(each) not in known]
-            doubts = doubts if rerun.has_new_data else []  # the parent may have had no steward
             code = now.old.code if now.old.code != now.fit.code else ""
             changes = changes.model_copy(update={"result": now.change, "code_before": code})
+        doubts += rerun.new_defects(results)
         doubts += [mismatch.line for mismatch in general if mismatch.effect == "doubt"]
         turn.send(p.ChangeNotice(changes=changes))
         turn.send(
@@ -126,7 +149,7 @@ class Rerunner(Agent):
                 report=report,
                 chart=approval.chart,
                 sound=approval.approved and not doubts,
-                doubts=(*doubts, *approval.doubts),
+                doubts=tuple(dict.fromkeys([*doubts, *approval.doubts])),
                 caveats=tuple(caveats),
                 filters=saved.filters,
                 assumption=saved.assumption,

@@ -62,7 +62,26 @@ def of_documents(saved: SavedAnswer, catalog: Catalog) -> Iterator[Mismatch]:
         yield Mismatch(kind="document", effect="fails", text=text)
     elif unread := [*added, *(source for source in altered if source in new)]:
         text = f"Nobody has read {listed(unread)} as it is now, since that takes a model."
-        yield Mismatch(kind="document", effect="doubt" if rests_on else "caveat", text=text)
+        yield Mismatch(
+            kind="document", effect="doubt" if rests_on else "caveat", text=text, files=tuple(unread)
+        )
+
+
+def lasting(
+    saved: SavedAnswer, catalog: Catalog, read: Collection[str], found: Collection[Mismatch]
+) -> Iterator[Mismatch]:
+    """The parent's that still hold. A comparison with the parent cannot find them again."""
+    members = {
+        name for table in catalog.tables if table.name in read for name in (table.name, *table.members)
+    }
+    included = {table.source for table in catalog.tables if table.name in members}
+    left_out = {table.source for table in catalog.tables} - included
+    same = {name for name, digest in catalog.files.items() if saved.catalog.files.get(name) == digest}
+    said = {mismatch.text for mismatch in found}
+    for mismatch in saved.mismatches:
+        there = left_out if mismatch.kind == "table" else same
+        if mismatch.text not in said and (mismatch.kind == "period" or there.intersection(mismatch.files)):
+            yield mismatch
 
 
 def of_identity(saved: SavedAnswer, catalog: Catalog) -> Iterator[Mismatch]:

@@ -10,13 +10,22 @@ from mas.data.sources import column_key
 from mas.messages.charts import number, scale_of
 from mas.messages.data import Column, Table
 from mas.messages.figures import is_numeric
-from mas.messages.reruns import Mismatch
+from mas.messages.reruns import Consequence, Mismatch
 from mas.words import fold, listed, terms
 
 _RESCALED = 20
 """How many times larger or smaller the largest value must be, to be taken for another unit."""
 _ENOUGH_ROWS = 20
 _DATE = re.compile(r"(?<![\w.-])((?:19|20)[0-9]{2})(?:-([01][0-9])(?:-[0-3][0-9])?)?(?![\w.])")
+_PART = re.compile(
+    r"""(?ix) \b(?:month|quarter|week)\b (?:(?:\(|\s+from\s+|',\s*)[\w."]+\)|")?
+    \s*(?:==?|<=?|>=?|in\b|between\b) [\s(']*\d\d?\b"""
+)
+"""As in `month(day) = 3`."""
+_RELATIVE = re.compile(
+    r"(?i)\b(?:(?:last|latest|this|current|previous|past|recent)\s+(?:\w+\s+)?(?:day|week|month|quarter|year)s?"
+    r"(?!\s+(?:of|in)\b)|so far|to[ -]date|[ymq]td|yesterday|today)\b"
+)
 
 
 def departures(
@@ -68,6 +77,9 @@ def _changes(
     elif direction := _rescaled(old, new):
         ranges = f"It ran from {old.low} to {old.high}, and runs from {new.low} to {new.high}."
         yield changed(f"its values are many times {direction}, as with another unit", ranges)
+    elif turned := _turned(old, new, table.rows):
+        text = f"The column {old.name} is {turned} throughout {table.source or table.name}, as it never was."
+        yield Mismatch(kind="meaning", effect="doubt", text=text, files=(table.source,))
     elif _kind(old) == "text" and max(old.distinct, new.distinct) <= FEW:
         named = [value for value in old.frequent if value in texts]
         gone = [value for value in named if value not in new.frequent]
@@ -81,11 +93,10 @@ def _changes(
         evidence = f"The code names {listed(list(map(repr, named)))}. New: {listed(list(map(repr, fresh)))}."
         if gone and fresh and (respelt or telling or not part):
             yield changed("a label that the code names has given way to another", evidence)
-        elif fresh and (respelt or len(named) > 1 or (gone and new.distinct > 1)):
+        elif fresh and named:
             text = f"The column {old.name} has new labels, of which the code knows nothing."
-            yield Mismatch(
-                kind="meaning", effect="doubt" if respelt else "caveat", text=text, evidence=evidence
-            )
+            effect: Consequence = "doubt" if respelt else "caveat"
+            yield Mismatch(kind="meaning", effect=effect, text=text, evidence=evidence, files=(table.source,))
 
 
 def _plain(label: str) -> str:
@@ -121,17 +132,43 @@ def _rescaled(old: Column, new: Column) -> str:
     return ""
 
 
+def _turned(old: Column, new: Column, rows: int) -> str:
+    """As when an export books sales as credits, or a feed writes zeros."""
+    was, least, most = number(old.low), number(new.low), number(new.high)
+    if _kind(old) != "numbers" or rows < _ENOUGH_ROWS or was is None or least is None or most is None:
+        return ""
+    if least == most == 0:
+        return "zero" if was > 0 else ""
+    return "negative or zero" if was >= 0 >= most else ""
+
+
+def is_relative(question: str) -> bool:
+    """Whether its period moves with the data."""
+    return _RELATIVE.search(question) is not None
+
+
 def fixed_period(code: str, question: str, dates: Sequence[tuple[Column, Column]]) -> Iterator[Mismatch]:
     """ "Last month" was written as dates, which stay behind when the data moves on."""
-    asked = question.casefold()
+    asked, relative = question.casefold(), is_relative(question)
     fixed = [
         found[0]
         for found in _DATE.finditer(code)
-        if found[1] not in asked and not (found[2] and _month(found[2]) in re.findall(r"\b\w{3}", asked))
+        if (
+            found[1] not in asked
+            or (relative and found[2] and found[0] not in asked and found[0][5:] != "01-01")
+        )
+        and not (found[2] and _month(found[2]) in re.findall(r"\b\w{3}", asked))
     ]
+    last = max(fixed, default="")
+    if relative and not fixed and _PART.search(code):
+        fixed = ["a month, week or quarter by its number"]
+    elif _DATE.search(asked) and not relative:
+        return
     for old, new in dates:
         is_time = _kind(old) == "dates" or scale_of(old.name, old.type, old.frequent) == "time"
-        if fixed and is_time and old.high and new.high and new.high > old.high and not _DATE.search(asked):
+        if _kind(old) == "dates" and (new.high or "") < last:  # the new rows lie within the period
+            continue
+        if fixed and is_time and old.high and new.high and new.high > old.high:
             yield Mismatch(
                 kind="period",
                 effect="doubt",

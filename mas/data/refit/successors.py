@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 from mas.data.load import formats
 from mas.data.load.family import name_pattern
 from mas.data.refit.code import SavedCode
+from mas.data.refit.meaning import is_relative
 from mas.data.sources import column_key
 from mas.messages.data import Catalog, Table, primary
-from mas.messages.reruns import Mismatch
+from mas.messages.reruns import Consequence, Mismatch
 from mas.words import listed
 
 _MONTHS = {
@@ -95,13 +96,18 @@ class Succession:
         peers = {t.name for t in self._before.values() if not t.members and self._family_of(t) is family}
         fresh = [member.source for member in members if member.name not in self._before]
         gone = [old for old in read if old.name not in self._now]
-        if peers > set(names) or any(self._is_named(old) for old in read) or not (fresh or gone):
+        named = any(self._is_named(old) for old in read)
+        if peers > set(names) or named or not (fresh or gone):
             self.successors |= {name: self._now[name] for name in names if name in self._now}
             for old in gone:
                 self._replace(old, None)
             if fresh and not gone:
                 text = f"It reads {listed(names)} by name, so it leaves out {listed(fresh)}."
-                self.mismatches.append(Mismatch(kind="table", effect="caveat", text=text))
+                # The latest files stood for "last month", unless the question names them.
+                latest = [name for name in family.members if name in peers][-1:]
+                stale = is_relative(self._question) or (set(latest) <= set(names) and not named)
+                effect: Consequence = "doubt" if stale else "caveat"
+                self.mismatches.append(Mismatch(kind="table", effect=effect, text=text, files=tuple(fresh)))
         elif len(read) == 1:
             self._replace(read[0], family)
         elif self._code.extend(names, members):
@@ -140,7 +146,10 @@ class Succession:
                 yield Mismatch(kind="column", effect="fails", text=text)
             elif not lacking and len(own) > 1:
                 text = f"{table.source} is new and has the columns of {old.name}, but is not part of it."
-                yield Mismatch(kind="table", effect="caveat", text=text)
+                # Such as sales_2024-04_final.csv, as against returns.csv.
+                akin = _words(table.name)[:1] == _words(old.name)[:1]
+                effect: Consequence = "doubt" if akin else "caveat"
+                yield Mismatch(kind="table", effect=effect, text=text, files=(table.source,))
 
     def _own_columns(self, old: Table) -> dict[str, str]:
         members = [self._before[name] for name in old.members if name in self._before]
