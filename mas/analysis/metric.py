@@ -30,6 +30,8 @@ class Condition(NamedTuple):
 
 def parse_condition(written: str, dialect: str) -> Condition:
     tree = _parse(written, dialect)
+    if not tree.find(exp.Column, exp.Query, exp.Boolean):  # 2024-05 is a subtraction, and true of every row
+        raise QueryError(f"{written} names no column. Give a condition, such as month = '2024-05'.")
     return Condition(f"({tree.sql(parser_of(dialect), comments=False)})", _columns(tree))
 
 

@@ -156,6 +156,8 @@ def test_every_form_of_metric_has_the_value_that_the_engine_gives_it(source):
         ("sum(amount); DROP TABLE sales", PERIODS[0], "not one SQL expression"),
         ("sum(amount)", "1) UNION SELECT (1", "not one SQL expression"),
         ("sum(amount)", "quarter = 'Q9'", "No row meets quarter = 'Q9'"),
+        ("sum(amount)", "2024-05", "2024-05 names no column"),
+        ("sum(amount)", "2024", "2024 names no column"),
         ("sum(amont)", PERIODS[0], "amount"),
         ("sum(amount)", "(SELECT count(*) FROM read_csv('/etc/passwd')) > 0", "read_csv"),
     ],
