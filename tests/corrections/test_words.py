@@ -29,6 +29,16 @@ PAID = "revenue only counts paid orders"
         (f"Remember that {PAID}. Open ones are out.", f"{PAID}. Open ones are out.", ""),
         ("记住：收入只算已付款的订单。", "收入只算已付款的订单。", ""),
         ("Remember that.", "", ""),
+        (f"Remember that {PAID}\nWhat is the revenue?", PAID, "What is the revenue?"),
+        ("From now on use EUR; what is the revenue?", "use EUR", "what is the revenue?"),
+        (f"Remember that {PAID}. Top 5 customers.", f"{PAID}.", "Top 5 customers."),
+        (f"Revenue by month. Remember that {PAID}.", f"{PAID}.", "Revenue by month."),
+        (
+            f"Remember that {PAID}. Shipping is billed per order.",
+            f"{PAID}. Shipping is billed per order.",
+            "",
+        ),
+        ("Remember the year starts in April", "the year starts in April", ""),
     ],
 )
 def test_a_rule_is_cut_from_the_message_word_for_word(message, rule, question):
@@ -45,6 +55,8 @@ def test_a_rule_is_cut_from_the_message_word_for_word(message, rule, question):
         "List the notes that say remember this",
         'Which notes say "Thanks. Remember that we pay late."',
         "From now on, how many orders are due?",
+        "What is the revenue? Don't forget the refunds.",
+        "Going forward, in the North, which shop is due first?",
         "Remember when sales peaked?",
         "In future quarters, list the planned orders",
         "Going forward, forecast the revenue",

@@ -41,9 +41,13 @@ _ASKS = re.compile(
 _MAY_ASK = re.compile(
     r"(?i)\W*(?:(?:now|then|so)\W+)?(show|give|tell|calculate|compute|plot|sum|count|total|what)\b"
 )
+_NAMES_A_TABLE = re.compile(r"(?i)\W*(top|bottom|number of)\b|.*\b(by|per) \w+( \w+)?(,? please)?\W*$")
+_THEN_ASKS = re.compile(r"(?is)(.+?)\s*[\n;,]\s*(?:(?:and|so)\s+)?((?:what|which|who|how|why)\b.*\?)\s*")
+_REMINDS = re.compile(rf"(?is){_POLITE}{_REMEMBER}\s+(?:the|about|our|my|any|all)\b")
 _CORRECTS = re.compile(
     r"(?i)^\W*(no|nope|wrong|actually|that['’]?s (not|wrong)|that is (not|wrong))\b"
-    r"|\b(only counts?|is defined as|should (always|never|only)|remember to)\b"
+    r"|\b(only counts?|is defined as|should (always|never|only))\b"
+    r"|\b(remember (to|the)|(don['’]?t|do not) forget)\b"
 )
 
 
@@ -57,6 +61,7 @@ class Request(NamedTuple):
 def request_in(message: str) -> Request | None:
     """None unless the message asks for something to be remembered."""
     sentences = _SENTENCE.findall(message.strip()) if len(message) <= _LONGEST else []
+    sentences = [part for sentence in sentences for part in _parted(sentence)]
     for number, sentence in enumerate(sentences):
         before, after = sentences[:number], sentences[number + 1 :]
         if _ALONE.fullmatch(sentence):
@@ -74,10 +79,22 @@ def request_in(message: str) -> Request | None:
     return None
 
 
+def _parted(sentence: str) -> tuple[str, ...]:
+    """A question may follow a rule with no full stop between them."""
+    found = _THEN_ASKS.fullmatch(sentence)
+    return found.groups() if found and _is_clause(_rule_in(found[1])) else (sentence,)
+
+
+def _is_clause(text: str) -> bool:
+    return bool(subject(text)) or _instructs(text)
+
+
 def _rule_in(sentence: str) -> str:
     if found := _AFTER.fullmatch(sentence):
         return found[1]
     if found := _BEFORE.fullmatch(sentence):
+        if _REMINDS.match(sentence) and not _is_clause(found[1]):  # "Don't forget the refunds"
+            return ""
         polite = re.match(r"(?i)(can|could) you", sentence)
         return found[1].rstrip("?") if polite else found[1]
     found = _ENDING.fullmatch(sentence)
@@ -94,9 +111,13 @@ def _instructs(text: str) -> bool:
 
 def _statements(sentences: list[str]) -> list[str]:
     """Those before the first that could be a question, as a few words with no full stop could."""
-    return list(
-        takewhile(lambda s: is_statement(s) and (s.endswith((".", "。", "!")) or subject(s)), sentences)
-    )
+
+    def states(text: str) -> bool:
+        if _NAMES_A_TABLE.match(text) and not _is_clause(text):  # "Top customers by revenue."
+            return False
+        return is_statement(text) and (text.endswith((".", "。", "!")) or bool(subject(text)))
+
+    return list(takewhile(states, sentences))
 
 
 def is_statement(text: str) -> bool:
