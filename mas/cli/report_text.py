@@ -42,9 +42,10 @@ def report_lines(filled: FilledReport) -> Iterator[str]:
         for remark in section.remarks:
             yield from _passage(remark, _INDENT)
     if outline.checked:
-        yield from _heading("Checked, and showed nothing")
+        yield from _heading("Also checked")
     for section in outline.checked:
         yield from _wrapped(section.title, "- ")
+        yield from _passage(section.passage, "  ")
         for remark in section.remarks:
             if remark.evidence and remark.warns:
                 yield from _passage(remark, "  ")

@@ -60,11 +60,11 @@ class Outline:
             (self._passage(sentence, by_id[sentence.finding].evidence), by_id[sentence.finding].number)
             for sentence in report.conclusion
         ]
-        """Each sentence, with the number of its finding, or 0 if it rests on what showed nothing."""
+        """Each sentence, with the number of its finding, or 0 if it rests on what was also checked."""
 
     @property
     def parts(self) -> list[tuple[str, list[Section]]]:
-        parts = [("Findings", self.findings), ("Checked, and showed nothing", self.checked)]
+        parts = [("Findings", self.findings), ("Also checked", self.checked)]
         return [part for part in parts if part[1]]
 
     @property

@@ -24,7 +24,7 @@ def test_every_figure_of_the_page_links_to_the_cell_that_holds_it(filled):
     assert all(cell.text.replace(",", "") == text.replace(",", "") for text, cell in cells.items())
     assert cells["156"].getparent()[0].text == "140"  # far beyond the rows that a table lists
     assert cells["156"].xpath("ancestor::details//code")[0].text == BY_DAY
-    assert [h.text for h in page.iter("h2")][:3] == ["Conclusion", "Findings", "Checked, and showed nothing"]
+    assert [h.text for h in page.iter("h2")][:3] == ["Conclusion", "Findings", "Also checked"]
     assert page.find(".//del").getnext().text == "No longer supported: the peak has moved"
     assert FINDING in page.text_content()
     assert (len(page.findall(".//script")), page.xpath("//img | //*[@src]")) == (1, [])

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 import mas
 from mas.agents.prompting.prose import fault_in
 from mas.cli import main
+from mas.cli.report_text import report_lines
 from mas.config.settings import Settings
 from mas.errors import ConfigError
 from mas.journal.open import read_history
@@ -102,6 +103,10 @@ async def test_questions_become_child_tasks_whose_cells_fill_the_report(sales, t
     # An answer that the model did not use, and the change that it left out, are still listed.
     titles = [each["title"] for each in found["checked"]]
     assert {BY_PRODUCT, "The total amount fell from Q2 2024 to Q3 2024"} <= set(titles)
+    lines = report_lines(FilledReport.of(seen, tmp_path))
+    printed = " ".join(" ".join(lines).split()).partition("Also checked")[2]
+    assert "From Q2 2024 to Q3 2024, the total amount fell from" in printed
+    assert "showed nothing" not in printed
     tasks = RunFolder(tmp_path).tasks()
     assert tasks == ["task_1", "task_1.1", "task_1.2"]
     assert seen.usage.model_dump() == json.loads((tmp_path / "summary.json").read_text())["usage"]
