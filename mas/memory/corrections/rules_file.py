@@ -168,7 +168,15 @@ def _fit(entry: _Entry, scope: Scope, file: Path) -> str | None:
 def _without(text: str, file: Path, scope: Scope, unwanted: Correction, fits: tuple[str, ...]) -> str:
     def goes(entry: _Rule | _Example) -> bool:
         same = entry.correction().id == unwanted.id and entry.identity == unwanted.identity
-        return same and _fit(entry, scope, file) in fits
+        if not (same and _fit(entry, scope, file) in fits):
+            return False
+        names = entry.data if scope.paths else ()
+        others = [name for name in names if not scope.fit([name], {}, file.parent)]
+        if others and "part" in fits:
+            raise ConfigError(
+                f"{unwanted.id} is for {', '.join(others)} too; change its `data` in {file} by hand"
+            )
+        return not others
 
     content = _parsed(text, file)
     head, *pieces = _HEADER.split(text)
