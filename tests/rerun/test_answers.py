@@ -273,3 +273,20 @@ async def test_a_new_label_in_a_growing_file_is_pointed_out(tmp_path):
     parent = await answered(tmp_path, PAID, {"sales.csv": JANUARY})
     ran = await rerun(parent, {"sales.csv": f"{JANUARY}2024-02-02,North,50,settled\n"})
     assert "New: 'settled'" in said(ran)
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("Leave out the West.", "best_effort"),
+        ("Exclude test accounts.", "best_effort"),
+        ("Ignore the Lisbon depot.", "approved"),
+    ],
+)
+def test_a_new_rule_that_leaves_out_rows_of_what_was_read_is_a_doubt(
+    parent, tmp_path, monkeypatch, rule, status
+):
+    monkeypatch.chdir(tmp_path)
+    data = write(tmp_path / "data", months(1, 2, 3) | {"depots.csv": "city,bays\nLisbon,3\nPorto,4\n"})
+    api.remember(data, rule)
+    assert api.rerun(parent.run, data, out=tmp_path / "out").answers["task_1"].status == status

@@ -92,7 +92,8 @@ class Rerunner(Agent):
         read = {name for each in results for r in (each.old, each.result) if r for name in r.sources}
         mismatches += _of_layouts(unfitted, catalog, read)
         mismatches += [mismatch for each in results for mismatch in each.fit.mismatches]
-        mismatches += inputs.of_rules(saved, catalog, {used for each in results for used in each.fit.columns})
+        used = {column for each in results for column in each.fit.columns}
+        mismatches += inputs.of_rules(saved, catalog, used, read)
         current = {name for each in results if each.result for name in each.result.sources}
         mismatches += list(inputs.lasting(saved, catalog, current, mismatches))
         changes = inputs.input_changes(saved, catalog, read)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from mas.agents.prompting import knowledge
+from mas.memory.corrections.wording import leaves_out
 from mas.messages.data import Catalog, Table
 from mas.messages.reruns import Changes, Consequence, Mismatch, SavedAnswer, TableChange
 from mas.words import clip, listed, terms
@@ -90,7 +91,9 @@ def of_identity(saved: SavedAnswer, catalog: Catalog) -> Iterator[Mismatch]:
         yield Mismatch(kind="table", effect="caveat", text=text)
 
 
-def of_rules(saved: SavedAnswer, catalog: Catalog, used: Collection[tuple[str, str]]) -> Iterator[Mismatch]:
+def of_rules(
+    saved: SavedAnswer, catalog: Catalog, used: Collection[tuple[str, str]], read: Collection[str]
+) -> Iterator[Mismatch]:
     """The code follows the rules of its day. `used` are the columns that it names, each with its table."""
     tables = saved.catalog.tables
     old, old_notes, _ = knowledge.split(saved.approval.knowledge, tables)
@@ -108,9 +111,21 @@ def of_rules(saved: SavedAnswer, catalog: Catalog, used: Collection[tuple[str, s
     then = [*(passage.text for passage in old if new), *saved.approval.rules]
     now = [*(passage.text for passage in new), *(c.text for c in catalog.corrections if c.kind == "rule")]
     subject = set(terms(" ".join([saved.question, *(column for _, column in used)])))
+    near = {n for t in catalog.tables if {t.name, *t.members} & set(read) for n in (t.name, *t.members)}
+    others_only = {t.name for t in catalog.tables} - near
+    elsewhere = {
+        rule.text
+        for rule in catalog.corrections
+        if rule.columns and all(column.partition(".")[0] in others_only for column in rule.columns)
+    }
+
+    def bears(rule: str) -> bool:
+        """One that leaves rows out does so whatever is asked, unless they are another table's."""
+        return bool(subject.intersection(terms(rule))) or (leaves_out(rule) and rule not in elsewhere)
+
     for rules, others, how in ((now, then, "has come in"), (then, now, "has gone")):
         stated = [terms(rule) for rule in others]
-        if changed := [r for r in rules if terms(r) not in stated and subject.intersection(terms(r))]:
+        if changed := [r for r in rules if terms(r) not in stated and bears(r)]:
             text = f"A rule that may bear on the question {how} since its code was written."
             # What was taught about one folder does not follow the answer into another.
             effect: Consequence = "caveat" if set(changed) <= set(saved.approval.rules) else "doubt"
