@@ -36,7 +36,7 @@ class Rerun(Value):
         """Those that the approval did not know. On unchanged data, it may only have had no steward."""
         approval = self.saved.approval
         findings = approval.report.findings if approval.report else ()
-        known = {subject(each) for owner in (approval, *findings) for each in owner.caveats}
+        known = set(map(subject, [*approval.caveats, *(each for f in findings for each in f.caveats)]))
         return [
             each.text
             for now in results
