@@ -91,6 +91,44 @@ def test_its_own_sql_runs_and_no_value_is_lost(workspace, sql, cells):
     assert workspace.query(sql)[0].preview == (cells,)
 
 
+LATEST = "QUALIFY row_number() OVER (PARTITION BY customer_id ORDER BY id DESC) = 1"
+
+
+@pytest.mark.parametrize(
+    ("sql", "cells"),
+    [
+        (f"SELECT id FROM orders {LATEST} ORDER BY id LIMIT 2", "11 12"),
+        (f"SELECT o.id FROM orders o {LATEST} ORDER BY o.total DESC", "13 12 11"),
+        (f"SELECT id, total AS paid FROM orders {LATEST} ORDER BY -paid LIMIT 1 OFFSET 1", "12"),
+        (f"SELECT * FROM orders o {LATEST} ORDER BY o.total DESC LIMIT 2", "13 12"),
+        (f"SELECT DISTINCT status FROM orders {LATEST} ORDER BY 1 DESC", "shipped cancelled"),
+        (f"WITH o AS (SELECT id FROM orders {LATEST} ORDER BY id LIMIT 2) SELECT sum(id) FROM o", "23"),
+        (
+            "SELECT customer_id, sum(total) FROM orders GROUP BY 1 "
+            "QUALIFY rank() OVER (ORDER BY sum(total) DESC) <= 2 ORDER BY sum(total) DESC",
+            "3 1",
+        ),
+        ("SELECT id, placed FROM orders ORDER BY 2 NULLS LAST", "10 11 12 13"),
+        ("SELECT id, placed AS day FROM orders ORDER BY 2 DESC NULLS FIRST", "13 12 11 10"),
+        ("SELECT id, placed FROM orders UNION SELECT 9, NULL ORDER BY 2 NULLS LAST, 1", "10 11 12 9 13"),
+        (
+            "SELECT count(*) OVER (ORDER BY placed NULLS LAST ROWS UNBOUNDED PRECEDING) "
+            "FROM orders ORDER BY id",
+            "1 2 3 4",
+        ),
+        ("SELECT round(CAST(total AS NUMERIC), 1) FROM orders WHERE id = 12", "35.1"),
+        ("SELECT round(CAST(12345678901234 AS NUMERIC))", "12345678901234"),
+        ("SELECT 1234567.891::float", "1234567.891"),
+        ("SELECT extract(epoch FROM max(placed) - min(placed)) / 86400 FROM orders", "37.0"),
+        ("SELECT extract(epoch FROM DATE '1970-01-03' - INTERVAL 1 DAY)", "86400"),
+        ("SELECT time(date_trunc('hour', TIMESTAMP '2024-01-05 10:20:30'))", "10:00:00"),
+        ("SELECT time(date_trunc('minute', TIMESTAMP '2024-01-05 10:20:30'))", "10:20:00"),
+    ],
+)
+def test_sql_that_is_respelt_keeps_its_meaning(workspace, sql, cells):
+    assert [row[0] for row in workspace.query(sql)[0].preview] == cells.split()
+
+
 def test_a_full_join_is_refused_rather_than_run_as_an_inner_one(workspace):
     with pytest.raises(DescribedError, match="no FULL JOIN"):
         workspace.query("SELECT count(*) FROM customers FULL JOIN orders ON customer_id = 9")

@@ -20,6 +20,8 @@ _STARTS = {
     "month": "(date({0}) - INTERVAL (dayofmonth({0}) - 1) DAY)",
     "week": "(date({0}) - INTERVAL (weekday({0})) DAY)",
     "day": "date({0})",
+    "hour": "(date({0}) + INTERVAL (hour({0})) HOUR)",
+    "minute": "(date({0}) + INTERVAL (60 * hour({0}) + minute({0})) MINUTE)",
 }
 _PARTS = {
     "epoch": "timestampdiff(SECOND, '1970-01-01', {0})",
@@ -111,6 +113,10 @@ class MySQL(RespellingDialect):
                 return self.matches(self.sql(node.this), self.sql(node.expression))
             case exp.DateTrunc() | exp.TimestampTrunc() if node.text("unit").lower() in _STARTS:
                 return _STARTS[node.text("unit").lower()].format(self.sql(node.this))
+            # Subtracting two times here subtracts their digits.
+            case exp.Extract() if node.name.lower() == "epoch" and _is_difference(node.expression):
+                span = node.expression.unnest()
+                return f"timestampdiff(SECOND, {self.sql(span.right)}, {self.sql(span.left)})"
             case exp.Extract() if node.name.lower() in _PARTS:
                 return _PARTS[node.name.lower()].format(self.sql(node.expression))
             case exp.Anonymous() if node.name.lower() == "make_date":
@@ -118,6 +124,8 @@ class MySQL(RespellingDialect):
                 return f"(makedate({year}, 1) + INTERVAL ({month}) - 1 MONTH + INTERVAL ({day}) - 1 DAY)"
             case exp.Alias() if node.alias.lower() in self.keywords and not node.args["alias"].quoted:
                 return node.copy()  # it is written back in quotes
+            case exp.Ordered() if bool(node.args.get("nulls_first")) == bool(node.args.get("desc")):
+                return self._with_nulls_moved(node)
             case exp.Filter():
                 return _filtered(node)
             case exp.Subquery() if isinstance(node.parent, exp.From | exp.Join):
@@ -125,6 +133,21 @@ class MySQL(RespellingDialect):
             case exp.Select():
                 return _united(node) or self._with_percentiles(node)
         return None
+
+    def _with_nulls_moved(self, key: exp.Ordered) -> exp.Expr | str | None:
+        """sqlglot respells NULLS LAST, but drops it after a column's number and in a window with a frame."""
+        owner = key.parent and key.parent.parent
+        if isinstance(owner, exp.Window):
+            value, way = self.sql(key.this), " DESC" if key.args.get("desc") else ""
+            return f"({value}) IS NULL{way}, {value}{way}"
+        if not (key.this.is_int and isinstance(owner, exp.Query)):
+            return None
+        place = int(key.this.name)
+        if not 0 < place <= len(owner.selects) or any(item.is_star for item in owner.selects[:place]):
+            raise DescribedError("Write the column's name before NULLS FIRST or NULLS LAST, not its number.")
+        item, named = owner.selects[place - 1], key.copy()
+        named.set("this", exp.Column(this=item.args["alias"].copy()) if item.alias else item.copy())
+        return named
 
     def _with_percentiles(self, select: exp.Select) -> exp.Expr | None:
         """Where nothing else is selected. Each is the weighted sum of the two rows around its rank."""
@@ -141,6 +164,11 @@ class MySQL(RespellingDialect):
             new = exp.Var(this=f"(SELECT sum(v * {weight}) FROM ({self.sql(rows)}) AS ranked)")
             items.append(exp.Alias(this=new, alias=item.args["alias"].copy()) if item.alias else new)
         return exp.Select(expressions=items)
+
+
+def _is_difference(node: exp.Expr) -> bool:
+    node = node.unnest()
+    return isinstance(node, exp.Sub) and not isinstance(node.right.unnest(), exp.Interval)
 
 
 def _filtered(node: exp.Filter) -> exp.Expr:

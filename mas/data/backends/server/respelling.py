@@ -3,9 +3,11 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
+from sqlglot.transforms import eliminate_qualify
 
 from mas.data.backends.server.dialect import Lexeme, ServerDialect
 from mas.data.errors import DescribedError
@@ -18,7 +20,7 @@ class RespellingDialect(ServerDialect):
 
     refused_signs: str
     """Those that have no place in a query, or that the parser and the server read differently."""
-    foreign: tuple[type[exp.Expr], ...] = (exp.ILike, exp.Qualify)
+    foreign: tuple[type[exp.Expr], ...] = (exp.ILike,)
     """What sqlglot respells by itself."""
 
     @abstractmethod
@@ -73,17 +75,55 @@ class RespellingDialect(ServerDialect):
 
     def _written_back(self, tree: exp.Expr, words: Sequence[Lexeme]) -> str | None:
         casts = "::" in "".join(word.text if word.kind == "sign" else " " for word in words)
-        changed = casts or self._has_foreign_words(words)
+        pairs = {(before.text.lower(), word.text.lower()) for before, word in pairwise(words)}
+        numeric = ("as", "numeric") in pairs
+        changed = casts or numeric or self._has_foreign_words(words)
         holder = exp.Paren(this=tree)
-        for node in reversed(list(tree.dfs())):
+        for clause in reversed(list(tree.find_all(exp.Qualify))):
+            if isinstance(select := clause.parent, exp.Select):
+                select.replace(_without_qualify(select.copy()))
+                changed = True
+        for node in reversed(list(holder.this.dfs())):
             changed |= isinstance(node, self.foreign)
-            # `x::numeric` is meant to keep the fraction, which a bare DECIMAL drops here.
-            if casts and isinstance(node, exp.DataType) and node.is_type("decimal") and not node.expressions:
+            bare = node.this if isinstance(node, exp.DataType) and not node.expressions else None
+            # These are meant to keep the digits. Here a bare DECIMAL has no fraction, and a FLOAT six digits.
+            if (casts or numeric) and bare is exp.DType.DECIMAL:
                 node.replace(exp.DataType.build("decimal(38, 10)"))
+            elif (":", "float") in pairs and bare is exp.DType.FLOAT:
+                node.replace(exp.DataType.build("double"))
             elif (new := self._respelt(node)) is not None:
                 node.replace(exp.Var(this=new) if isinstance(new, str) else new)
                 changed = True
         return self.sql(holder.this) if changed else None
+
+
+def _without_qualify(select: exp.Select) -> exp.Expr:
+    """sqlglot leaves DISTINCT, ORDER BY and LIMIT in the subquery, before the filter."""
+    later = {name: select.args.pop(name, None) for name in ("distinct", "order", "limit", "offset")}
+    aliases = {item.alias.lower(): item.this for item in select.selects if item.alias}
+    outer = eliminate_qualify(select)
+    for place, key in enumerate(later["order"].expressions if later["order"] else ()):
+        value = key.this
+        if value.is_int or (_is_bare(value) and value.name.lower() in aliases):
+            continue
+        if same := [item for item in select.selects if item.unalias() == value]:
+            name = same[0].args.get("alias") or exp.to_identifier(same[0].alias_or_name, quoted=True)
+        elif select.is_star and isinstance(value, exp.Column):
+            name = value.this
+        else:
+            name = exp.to_identifier(f"mas_key_{place}")
+            for column in [found for found in value.find_all(exp.Column) if _is_bare(found)]:
+                if (meant := aliases.get(column.name.lower())) and not column.find_ancestor(exp.AggFunc):
+                    column.replace(exp.paren(meant))
+            select.select(exp.alias_(value, name), copy=False)
+        key.set("this", exp.Column(this=name.copy()))
+    for clause, content in later.items():
+        outer.set(clause, content)
+    return outer
+
+
+def _is_bare(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Column) and not node.table
 
 
 def percentile(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
