@@ -22,6 +22,8 @@ from mas.tools.model import Chat, Completion, Prompt
 
 _PROBE = Prompt(messages=(Chat(role="user", content="Say OK."),), max_tokens=16)
 _PROBE_SECONDS = 30
+_OF_ONE_PROMPT = (200, 500, 408, 504, 524)
+"""Statuses that one prompt can cause. With the last three, a proxy gives up on a reply that takes long."""
 
 
 @dataclass
@@ -144,8 +146,9 @@ class Gateway:
                 f"{call.model} gave {fault.message} to this prompt, though it answers others; "
                 "if it is only slow, raise model.timeout in mas.toml"
             )
-        elif (fault.kind, fault.status) == ("broken", 500) and await self._is_healthy(call):
-            if "tools" in request:  # Ollama and vLLM answer 500 when they cannot parse a call
+        elif fault.kind == "broken" and fault.status in _OF_ONE_PROMPT and await self._is_healthy(call):
+            # Ollama and vLLM answer 500 when they cannot parse a call, and Gemini 200.
+            if "tools" in request and fault.status in (200, 500):
                 call.dialect = call.dialect.after_refusal(request, fault)
             return ModelRefusal(f"{call.model} fails on this prompt ({describe(fault, self._wire)})")
         return diagnose(fault, self._wire, call.model)

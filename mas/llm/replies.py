@@ -15,6 +15,7 @@ ECHOED = (
     "reasoning_details",  # OpenRouter
     "extra_content",  # Gemini's thought signature
 )
+_BROKEN_OFF = ("insufficient_system_resource", "aborted", "abort")  # DeepSeek, DeepSeek, vLLM
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ def read_reply(reply: HttpReply, prompt: Prompt, limit: int) -> ServerAnswer | S
     """`limit` is the most tokens that the request allowed."""
     choice = dig(reply.body, "choices", 0)
     message, finish = dig(choice, "message"), dig(choice, "finish_reason")
-    # Azure leaves out the message that it filtered.
-    if finish == "content_filter":
+    # Azure leaves out the message that it filtered. Gemini adds a cause: "content_filter: RECITATION".
+    if str(finish).startswith("content_filter"):
         return ServerFault("filter", reply.status, "the content filter stopped the reply")
+    if finish in _BROKEN_OFF:
+        return ServerFault("broken", reply.status, f"it broke off the reply: {finish}")
     # Proxies answer 200 with an error object, a web page or half a body. OpenRouter can fail in a choice.
     if reply.status != 200 or not isinstance(message, dict) or finish == "error":
         fault = read_fault(reply)
@@ -64,6 +67,12 @@ def read_reply(reply: HttpReply, prompt: Prompt, limit: int) -> ServerAnswer | S
         **dict(usage),
     )
     return ServerAnswer(completion, reasoned=bool(thought.strip() or usage.reasoning_tokens))
+
+
+def billed(reply: HttpReply, prompt: Prompt) -> Spend | None:
+    """What a reply that is of no use says that it cost."""
+    usage = dig(reply.body, "usage")
+    return _usage(usage, prompt, "") if count(dig(usage, "prompt_tokens")) else None
 
 
 def _thought_and_text(message: dict[str, Any]) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from mas.llm.dialect import Request, resampled
 from mas.llm.discovery import Endpoint
 from mas.llm.errors import ModelRefusal
 from mas.llm.faults import ServerFault
-from mas.llm.replies import ServerAnswer, read_reply
+from mas.llm.replies import ServerAnswer, billed, read_reply
 from mas.llm.throttle import Throttle
 from mas.llm.wire import Wire, count
 from mas.logs import log
@@ -162,8 +162,11 @@ class Sender:
         if isinstance(outcome, ServerAnswer):
             self._throttle.succeed()
             job.account.pay(self._endpoint.prices.priced(job.model, outcome.completion))
-        elif outcome.overloaded:
+            return outcome
+        if outcome.overloaded:
             self._throttle.shrink(ticket)
+        if spend := billed(reply, job.prompt):
+            job.account.pay(self._endpoint.prices.priced(job.model, spend))
         elif (outcome.kind, outcome.status) == ("filter", 200):
             job.account.pay(self._estimate(job, 0))
         return outcome

@@ -20,6 +20,8 @@ PASSING = {
     "a page with 200": Response("<!DOCTYPE html><p>Sign in"),
     "an error with 200": Response({"error": {"message": "upstream failed"}}),
     "an error in the choice": says("half", finish="error"),
+    "a reply that DeepSeek broke off": says("half", finish="insufficient_system_resource"),
+    "a reply that vLLM broke off": says("half", finish="abort"),
     "no choices": Response({"choices": []}),
     "a null message": Response({"choices": [{"message": None}]}),
     "a list": Response([1, 2]),
@@ -38,7 +40,30 @@ async def test_a_fault_is_retried_and_is_an_outage_if_it_lasts(server, gateway, 
     server.otherwise = PASSING[fault]
     with pytest.raises(Outage, match="keeps failing"):
         await gateway.complete(prompt(), seconds=30)
-    assert len(server.chats) == 2 + 4 + (fault == "500")  # and one to see whether any prompt works
+    probed = fault not in ("a proxy's page", "a cut-off body", "a wrong encoding", "a hang-up")
+    assert len(server.chats) == 2 + 4 + probed  # and one to see whether any prompt works
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Response("<html>Gateway Time-out</html>", 504),
+        Response("<html>A timeout occurred</html>", 524),
+        fails(408, "request timeout"),
+        says("half", finish="error"),
+        Response({"choices": [{"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}]}),
+    ],
+)
+async def test_a_fault_that_only_one_prompt_meets_is_no_outage(server, gateway, fault):
+    server.otherwise = lambda request: fault if "hard" in str(request.body) else says("ok")
+    with pytest.raises(ModelRefusal, match="fails on this prompt"):
+        await gateway.complete(prompt("hard"), seconds=30)
+
+
+async def test_tokens_that_a_failed_reply_reports_are_counted(server, gateway):
+    server.will(says("half", finish="error", usage=(10, 90)), says("42"))
+    said = await gateway.complete(prompt(), seconds=30)
+    assert (said.prompt_tokens, said.completion_tokens) == (20, 95)
 
 
 async def test_a_rate_limit_is_waited_out_for_longer_than_a_failure(server, gateway):
@@ -100,6 +125,8 @@ async def test_a_wait_past_the_timeout_is_an_outage_at_once(server, gateway):
         (Response("<html>Blocked</html>", 403), ModelRefusal, "web page"),
         (says(None, refusal="I cannot help."), ModelRefusal, "I cannot help"),
         (Response({"choices": [{"finish_reason": "content_filter"}]}), ModelRefusal, "content filter"),
+        (says("half", finish="content_filter: RECITATION"), ModelRefusal, "content filter"),
+        (Response({"choices": [{"finish_reason": "content_filter: OTHER"}]}), ModelRefusal, "content filter"),
     ],
 )
 async def test_what_no_wait_mends_is_not_retried(server, gateway, fault, error, words):
