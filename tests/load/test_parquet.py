@@ -154,6 +154,30 @@ def test_a_data_set_is_one_table_however_its_columns_and_partitions_changed(tmp_
     assert all(stored.scan for stored in load(tmp_path).tables)
 
 
+@pytest.mark.parametrize(
+    ("cells", "part", "values"),
+    [
+        (["{'a': 1}", "{'b': 'x', 'a': 2}", "NULL"], "v.a", ["1", "2", None]),
+        (["{'a': 1}", "{'b': 'x', 'a': 2}"], "v.b", [None, "x"]),
+        (["{'a': 1}", "{'b': 2}"], "v.b", [None, "2"]),
+        (["[1]", "[3000000000]"], "v[1] + 1", ["2", "3000000001"]),
+        (["[{'a': 1}]", "[{'a': 2, 'b': 3}]"], "v[1].b", [None, "3"]),
+        (["MAP {'k': 1}", "MAP {'k': 3000000000}"], "v['k']", ["1", "3000000000"]),
+        (["{'a b': 1}", "{'A B': 2, 'c': 3}"], 'v."a b"', ["1", "2"]),
+        (["1 AS copied, {'a': 1}", "'x' AS copied, {'a': 2, 'b': 3}"], "v.b", [None, "3"]),
+        (["{'a': 1}", "{'a': 'x'}"], "v", ["{'a': 1}", "{'a': x}"]),
+        (["{'a': 1}", "[2]"], "v", ["{'a': 1}", "[2]"]),
+    ],
+)
+def test_a_nested_column_whose_parts_changed_stays_nested(tmp_path, cells, part, values):
+    for n, cell in enumerate(cells):
+        write(tmp_path / f"events/day={n}/part-0.parquet", f"SELECT {cell} AS v")
+    with Workspace(load(tmp_path)) as workspace:
+        result, _ = workspace.query(f"SELECT {part} FROM events ORDER BY day")
+        assert [cell for (cell,) in result.preview] == values
+        assert not [notice for notice in workspace.catalog().notices if "profiled" in notice]
+
+
 def test_tables_that_share_their_partitions_stay_apart(tmp_path):
     for day in (1, 2):
         write(tmp_path / f"day={day}" / "orders.parquet", f"SELECT {day} AS id, 5 AS amount")

@@ -13,6 +13,7 @@ from mas.data.load.family import Family, Found
 from mas.data.load.manifest import Manifest
 from mas.data.load.names import numbered
 from mas.data.load.value_format import Unit
+from mas.data.load.widening import common_nested
 from mas.data.sources import column_key
 from mas.data.sql.quoting import literal, quote
 from mas.messages.data import Column
@@ -57,7 +58,10 @@ def shared_columns(members: Sequence[Found]) -> list[SharedColumn]:
         name = Counter(column.name for column in own.values()).most_common(1)[0][0]
         settled = True not in guessed or (guessed == {True} and len({c.type for c in filled.values()}) == 1)
         settled = settled and len({column.unit for column in filled.values()} - {None}) < 2
-        shared.append(SharedColumn(name, own, _type(list(filled.values())) if settled else None))
+        kind = _type(list(filled.values())) if settled else None
+        if not kind and all(members[place].file.kind == "parquet" for place in filled):
+            kind = common_nested(list(dict.fromkeys(column.type for column in filled.values())))
+        shared.append(SharedColumn(name, own, kind))
     return shared
 
 
