@@ -1,5 +1,7 @@
 """What is kept between questions, and what the checks may spend. Every engine shares this code."""
 
+import time
+
 import pytest
 from click.testing import CliRunner
 
@@ -81,6 +83,26 @@ def test_a_new_definition_or_a_damaged_file_has_the_profile_made_again(
     assert ask(url, sent)[0] == first
     postgres.execute(database, "CREATE OR REPLACE VIEW calls AS SELECT 1 AS port_id")
     assert ask(url, sent)[0].tables[0].rows == 1
+
+
+def test_a_write_to_a_partition_has_its_table_profiled_again(postgres):
+    database = postgres.create(
+        "CREATE TABLE logs (day int) PARTITION BY LIST (day); "
+        "CREATE TABLE early PARTITION OF logs FOR VALUES IN (1); "
+        "CREATE TABLE late PARTITION OF logs DEFAULT"
+    )
+
+    def rows():
+        with PostgresWorkspace(postgres.url(database), settings=DatabaseSettings()) as workspace:
+            return workspace.catalog().tables[0].rows
+
+    assert rows() == 0
+    postgres.execute(database, "INSERT INTO logs VALUES (1), (2), (3)")
+    deadline = time.monotonic() + 30  # the server reports a write when the session has ended
+    while rows() != 3:
+        assert time.monotonic() < deadline
+    postgres.execute(database, "DROP TABLE early")
+    assert rows() == 2
 
 
 def test_inspect_says_when_profiles_are_kept_ones_and_refreshes_them(postgres, database, url):

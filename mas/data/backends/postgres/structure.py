@@ -12,6 +12,7 @@ from mas.data.sql.quoting import literal
 from mas.messages.data import Column, Join, Table
 
 # The last column changes with the definition and the policies, and for a small table with any write.
+# The server counts a partitioned table's writes under its partitions.
 # A partition is left out unless it is listed, since its parent's policies do not hold for it.
 _RELATIONS = """
 SELECT c.oid::int8, n.nspname::text, c.relname::text, pg_table_is_visible(c.oid), c.relispartition,
@@ -20,7 +21,16 @@ SELECT c.oid::int8, n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)
         ARRAY(SELECT xmin::text FROM pg_policy WHERE polrelid = c.oid ORDER BY oid),
         ARRAY(SELECT xmin::text FROM pg_rewrite WHERE ev_class = c.oid ORDER BY oid),
         CASE WHEN c.reltuples <= {small} THEN pg_stat_get_tuples_inserted(c.oid)
-            + pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) END)
+            + pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) END,
+        CASE WHEN c.relhassubclass THEN (
+            WITH RECURSIVE parts(id) AS (
+                SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid
+                UNION SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = id)
+            SELECT concat_ws(' ', sum(p.relfilenode::int8),
+                CASE WHEN sum(greatest(p.reltuples, 0)) FILTER (WHERE p.relkind <> 'p') <= {small}
+                    THEN sum(pg_stat_get_tuples_inserted(id)
+                        + pg_stat_get_tuples_updated(id) + pg_stat_get_tuples_deleted(id)) END)
+            FROM parts JOIN pg_class p ON p.oid = id) END)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname IN ({schemas}) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
