@@ -12,6 +12,8 @@ Json = dict[str, Any]
 REPLY_TITLE = "How to reply"
 _HOW_TO_CALL = """Reply with one JSON object and nothing else: \
 {"thought": "one or two sentences", "calls": [{"action": "its name", ...its fields}]}. The actions:"""
+_OPENING = re.compile(r"""\{\s*+(?:(?://|#).*\n\s*|/\*.*?\*/\s*)*+(?:"([^"\n]*)|'?(\w+)'?\s*:)""")
+"""An object up to its first key, also as JavaScript or Python would write it."""
 
 
 def final_object(text: str, fields: Collection[str]) -> Json:
@@ -23,14 +25,14 @@ def final_object(text: str, fields: Collection[str]) -> Json:
     decoder = json.JSONDecoder(strict=False)  # models put raw line breaks in strings
     final: Json | None = None
     problem, end = "it holds no JSON object", 0
-    for brace in re.finditer(r'\{\s*"([^"\n]*)', text):
+    for brace in _OPENING.finditer(text):
         if brace.start() < end:
             continue
         try:
             found, end = decoder.raw_decode(text, brace.start())
         except (ValueError, RecursionError) as error:
             end = getattr(error, "pos", len(text))
-            if final is None or brace[1] in fields:
+            if final is None or (brace[1] or brace[2]) in fields:
                 final, problem = None, f"it is not valid JSON ({error})"
             continue
         if not found.keys().isdisjoint(fields):

@@ -123,6 +123,7 @@ def test_no_call_of_a_faulty_reply_is_returned_and_the_model_is_told_why(bad, pr
         'Draft: {"code": "draft"} No, wait. {"code": "final"}',
         '{"code": "dra" ft"}\n```json\n{"code": "final"}\n```',
         '{"code": "final"} It gives rows such as {"total": 4}, or {"total": ...}.',
+        'Rows look like {total: 4}. {"code": "final"} Or {total: 5}.',
     ],
 )
 def test_of_a_draft_and_a_final_object_the_final_one_is_taken(text):
@@ -135,6 +136,10 @@ def test_of_a_draft_and_a_final_object_the_final_one_is_taken(text):
         said('{"code": "draft"} No, wait: the right one would be', cut_off=True),
         said('{"code": "draft"} No, wait. {"code": "fin'),
         said('{"code": "draft"} No, wait. {"code": ["final"]}'),
+        said('{"code": "draft"} No, wait. {code: "final"}'),
+        said("""{"code": "draft"} No, wait. {'code': 'final'}"""),
+        said('{"code": "draft"} No, wait. { // mended\n "code": "final"}'),
+        said('{"code": "draft"} No, wait. { /* mended */ "code": "final"}'),
     ],
 )
 def test_a_draft_is_not_used_when_what_follows_it_is_cut_off_or_invalid(reply):
