@@ -79,8 +79,9 @@ def test_a_new_definition_or_a_damaged_file_has_the_profile_made_again(
     first = ask(url, sent)[0]
     [kept] = tmp_path.glob("profiles/*.json")
     assert kept.parent.stat().st_mode & 0o077 == 0
-    kept.write_text('{"version": 1, "entries": {"a": 1}}')
-    assert ask(url, sent)[0] == first
+    for entries in ('{"a": 1}', "[1]"):
+        kept.write_text(f'{{"version": 1, "entries": {entries}}}')
+        assert ask(url, sent)[0] == first
     postgres.execute(database, "CREATE OR REPLACE VIEW calls AS SELECT 1 AS port_id")
     assert ask(url, sent)[0].tables[0].rows == 1
 

@@ -62,7 +62,7 @@ class ProfileCache:
         return True
 
     def _read(self) -> dict[str, tuple[float, Any]]:
-        with suppress(OSError, ValueError, LookupError, TypeError):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             stored, now = json.loads(self._file.read_bytes()), time.time()
             if stored["version"] == VERSION:
                 return {key: e for key, e in stored["entries"].items() if 0 <= now - e[0] < self._seconds}
