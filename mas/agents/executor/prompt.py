@@ -23,7 +23,8 @@ _DIALECT_NOTES = {
     ),
     "mysql": (
         "- In MySQL here, text takes single quotes only and a backslash escapes nothing, 7/2 is 3.5, = and "
-        "LIKE mostly ignore case, x/0 is NULL, and a selected column that is not grouped may be any row's."
+        "LIKE mostly ignore case, x/0 is NULL, and a selected column that is not grouped may be any row's. "
+        "One date minus another is not a number of days: use DATEDIFF."
     ),
     "trino": (
         "- In Trino, 7/2 is 3 and decimals keep few places: cast to DOUBLE before dividing or averaging. "
