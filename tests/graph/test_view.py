@@ -202,6 +202,8 @@ def test_a_phone_shows_every_control_and_what_is_chosen_without_scrolling(wide):
         node(wide, "boss: t20"),
     ):
         expect(part).to_be_in_viewport(ratio=0.99)
+    drawing, controls = (wide.locator(part).bounding_box() for part in (".scroller", ".zoom"))
+    assert controls["y"] >= drawing["y"] + drawing["height"]  # or they could hide the chosen box
     assert wide.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [
         390,
         844,
