@@ -178,6 +178,20 @@ def test_a_rerun_shows_what_changed_and_strikes_out_what_no_longer_holds(page, v
     expect(page.locator(".heading")).to_contain_text("no model")
 
 
+def test_a_check_that_a_rerun_struck_out_is_not_marked_as_passed(page, varied, tmp_path):
+    show(page, varied / "report-again", tmp_path, "task=task_1")
+    evidence = {"pieces": ["It holds."], "rows": [], "result": {"rows": 0}}
+    checks = [evidence | {"outcome": "held", "unsupported": why} for why in (None, "A row has gone.")]
+    badges = page.evaluate(
+        "finding => [...showFinding(finding).querySelectorAll('.badge')].map((badge) => badge.outerHTML)",
+        evidence | {"id": "F1", "title": "Sales fell", "caveats": [], "challenges": checks},
+    )
+    assert badges == [
+        '<span class="badge good">checked</span>',
+        '<span class="badge plain">out of date</span>',
+    ]
+
+
 def test_every_step_of_old_runs_and_of_the_newer_analysts_is_shown_in_a_known_form(page, varied, tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "format1" / "stored.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

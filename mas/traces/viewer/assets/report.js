@@ -29,8 +29,8 @@ function showFinding(finding, change, toTask) {
   const { id, title, task, lead, picture, caveats, challenges } = finding;
   // A rerun has no child tasks, so a finding from one names neither.
   const origin = task ? ["from ", toTask(task)] : lead && "found by code";
-  const challenge = (each) =>
-    entry(badge(...CHALLENGES[each.outcome]), showStatement(each), statementEvidence(each));
+  const outcome = (each) => (each.unsupported ? badge("out of date") : badge(...CHALLENGES[each.outcome]));
+  const challenge = (each) => entry(outcome(each), showStatement(each), statementEvidence(each));
   const remarks = [...caveats.map(showCaveat), ...challenges.map(challenge)];
   const changed = () => showResultChange(change);
   return h(
