@@ -1,7 +1,9 @@
 """The page by keyboard, on a phone, and while its run goes on."""
 # ruff: noqa: F811
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -88,6 +90,15 @@ def test_a_search_follows_the_journals_and_a_filter_outlasts_its_last_task(page,
     expect(page.get_by_role("status")).to_have_text("1 of 3")
 
 
+def test_a_search_within_a_task_counts_the_steps_that_arrive(page, live):
+    page.click("td >> text=task_2")
+    page.wait_for_selector(".step")
+    page.fill("input", MONTH)
+    expect(page.get_by_role("status")).to_have_text("0 steps")
+    live.grow("task_2", None)
+    expect(page.get_by_role("status")).to_have_text(re.compile(r"[1-9]\d* steps$"))
+
+
 def test_quotes_ask_for_a_phrase_and_a_search_survives_a_reload(page, eventful, tmp_path):
     show(page, eventful, tmp_path)
     tasks = page.locator(".tasks tbody a")
@@ -157,3 +168,10 @@ def test_on_a_phone_nothing_is_cut_off_or_wider_than_the_screen(page, eventful, 
         expect(crumb).to_be_in_viewport(ratio=1)
         assert crumb.evaluate("crumb => crumb.scrollWidth <= crumb.clientWidth")
     assert overflowing(page) == []
+
+
+def test_on_a_phone_a_long_question_is_whole_and_leaves_the_answer_in_sight(page, tmp_path):
+    page.set_viewport_size(PHONE)
+    show(page, Path(__file__).parents[2] / "examples/report", tmp_path, "task=task_1.2")
+    assert page.locator("main h1").evaluate("title => title.scrollHeight <= title.clientHeight")
+    expect(page.locator(".answer tbody tr").first).to_be_in_viewport(ratio=0.1)

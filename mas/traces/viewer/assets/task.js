@@ -75,7 +75,7 @@ class TaskView {
     replace(
       this.top,
       damageBanner(row.damage),
-      h("h1.text", row.question || row.task_id),
+      h(row.question?.length > 140 ? "h1.text.long" : "h1.text", row.question || row.task_id),
       h(
         "div.toolbar",
         statusBadge(row.status, this.app.index.live),
