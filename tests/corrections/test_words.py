@@ -83,6 +83,7 @@ def test_a_question_is_not_taken_for_a_rule(message):
         (PAID, "Revenue is in euros", False),
         (PAID, "Revenue excludes tax", False),
         ("Revenue excludes tax", "Revenue excludes shipping", False),
+        ("Amount is the total in euros, tax included", "Amounts include tax", False),
         (PAID, "Backlog only counts open orders", False),
         ("Exclude test accounts", "Exclude staff accounts", False),
     ],

@@ -90,6 +90,8 @@ def contradict(old: Correction, new: Correction, tables: Iterable[str] = ()) -> 
             return len(kinds) == 1
         if not opposed and _NEGATIVE.search(fold(old.text)):
             return False  # two things can both be left out
+        if all("includ" in fold(rule.text) and not restricts(rule.text) for rule in (old, new)):
+            return False  # or both be included
         shared = (a & b) - defined
         columns = [{c for c in rule.columns if not set(terms(c)) >= defined} for rule in (old, new)]
         if kinds == {"meaning"} or columns[0] & columns[1]:
