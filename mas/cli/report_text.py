@@ -68,7 +68,8 @@ def _passage(passage: Passage, first: str, after: str = "") -> Iterator[str]:
     text = f"{passage.label}: {passage.text}" if passage.label else passage.text
     if passage.unsupported:
         yield from _wrapped(passage.withdrawal, first, fg="yellow")
-        yield from _wrapped(f"It said: {text}{after}", " " * len(first), strikethrough=True)
+        struck = f"With the new figures it would say: {text}{after}"
+        yield from _wrapped(struck, " " * len(first), strikethrough=True)
     else:
         yield from _wrapped(text + after, first, **({"fg": "yellow"} if passage.warns else {}))
 

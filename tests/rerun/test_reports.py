@@ -62,6 +62,7 @@ def test_the_command_writes_a_report_by_code_again_with_the_mark_in_it(sales, tm
     assert done.exit_code == 0
     assert all(finding["unsupported"] for finding in stored(Ran(tmp_path / "b"))["findings"])
     assert "No longer supported" in done.stdout
+    assert "With the new figures it would say" in done.stdout
     assert "<del>" in (tmp_path / "b.html").read_text()
 
 

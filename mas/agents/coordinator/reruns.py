@@ -20,7 +20,7 @@ def rerun_verdict(policy: Policy, rerun: RerunResult) -> Final:
         reason = f"The answer that was approved in {rerun.parent} fits the new data."
         decision = Decision(checkpoint="final", action="approve", reason=reason)
         return Final(status="approved", decision=decision, confidence=rerun.confidence, **about, **released)
-    reason = f"The answer of {rerun.parent} was computed again, with open doubts."
+    reason = f"The answer saved in {rerun.parent} was computed again, with open doubts."
     if policy.strict:
         reason = f"{reason} Strict mode releases only what is approved."
         decision = Decision(checkpoint="final", action="reject", reason=reason)
