@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mas.cli.options import CONFIG, FOLDER, ROLE
+from mas.cli.options import CONFIG, FOLDER, ROLE, RULES
 from mas.cli.replay import RUN
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print each answer as one line of JSON.")
 @click.option("--strict", is_flag=True, help="Release no answer that is in doubt, and exit 1.")
 @click.option("--unconfined-python", is_flag=True, help="Run saved Python without the sandbox.")
+@RULES
 @ROLE
 @CONFIG
 def command(
@@ -44,6 +45,7 @@ def command(
     as_json: bool,
     strict: bool,
     unconfined_python: bool,
+    rules: Path | None,
     role: str | None,
     config: Path | None,
 ) -> None:
@@ -65,7 +67,7 @@ def command(
     from mas.runs.rerun import rerun_originals, saved_in
     from mas.runs.tasks import public_location
 
-    flags = {"strict": strict or None, "unconfined_python": unconfined_python or None}
+    flags = {"strict": strict or None, "unconfined_python": unconfined_python or None, "rules": rules}
     settings, out = load_settings(config, database={"role": role}, **flags), out or new_run_path()
     configure_logs(None, verbose=False)
     try:

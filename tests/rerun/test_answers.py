@@ -290,3 +290,10 @@ def test_a_new_rule_that_leaves_out_rows_of_what_was_read_is_a_doubt(
     data = write(tmp_path / "data", months(1, 2, 3) | {"depots.csv": "city,bays\nLisbon,3\nPorto,4\n"})
     api.remember(data, rule)
     assert api.rerun(parent.run, data, out=tmp_path / "out").answers["task_1"].status == status
+
+
+def test_the_command_reads_the_rules_file_that_it_is_given(parent, tmp_path):
+    data, rules = write(tmp_path / "data", months(1, 2, 3)), tmp_path / "kept.toml"
+    mas("remember", data, "Leave out the West.", "--rules", rules)
+    done = mas("rerun", parent.run, "--data", data, "--out", tmp_path / "out", "--rules", rules)
+    assert (done.exit_code, Ran(tmp_path / "out").status) == (0, "best_effort")
