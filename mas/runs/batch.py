@@ -115,11 +115,11 @@ async def open_run(
         with interruptible():
             earlier = _take_stock(folder, tasks, settings, notes)
             spent = sum((seen.usage for seen in earlier.values()), folder.superseded_usage())
-        if settings.limits.run_cost and spent.cost is None:
-            raise ConfigError(
-                "this run's earlier calls had no price, so --max-cost cannot cap it; use --max-tokens"
-            )
-        runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
+            if settings.limits.run_cost and spent.cost is None:
+                raise ConfigError(
+                    "this run's earlier calls had no price, so --max-cost cannot cap it; use --max-tokens"
+                )
+            runtime = cleanup.enter_context(closing(start_runtime(settings, policies)))
         if runtime.dashboard:
             watcher.notice(f"Ray dashboard: {runtime.dashboard}")
         journal = cleanup.enter_context(folder.journal())
