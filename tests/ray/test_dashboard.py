@@ -50,6 +50,7 @@ def test_each_analysts_task_wait_and_inbox_are_shown(browser, tmp_path):  # noqa
             )
 
         page.goto(f"{said[1]}/#/actors")
+        page.get_by_label("Name", exact=True).fill("executor")  # the list has several pages
         page.get_by_role("row").filter(has_text="executor").get_by_role("link").first.click()
         page.get_by_role("tab", name="stderr").click()
         shown(r"now: task_\d Assignment waits for the model")

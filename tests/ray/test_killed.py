@@ -47,7 +47,9 @@ def test_a_run_is_suspended_when_mas_up_is_killed_and_mas_down_removes_the_remai
             gate.wait(process)
             family = daemon.children(recursive=True)
             home = Path(family[0].cwd())
+            [solver] = those(family, lambda child: "".join(child.cmdline()).startswith("ray::executor"))
             daemon.kill()
+            solver.kill()  # it would outlive Ray for a moment, in which so short a task can finish
             gate.opened.set()
             _, errors = process.communicate(timeout=120)
     finally:
