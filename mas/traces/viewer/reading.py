@@ -14,7 +14,7 @@ from mas.journal.file import Blobs, read_journal, salvage, well_formed
 from mas.journal.history import History
 from mas.journal.records import Asked, Call, Json, Record, RunStarted, Seal, Suspended, to_json
 from mas.journal.rows import read_rows
-from mas.traces.trace import overview
+from mas.traces.trace import Overview, overview
 from mas.traces.usage import usage_of
 from mas.traces.viewer.released import ROWS, Draw, Released
 from mas.traces.viewer.rules import rules_of, submission_of
@@ -72,8 +72,9 @@ class RunReader:
                 history = History(records)
                 detail["records"] = [to_json(record) for record in history.records]
                 detail["steps"] = [vars(step) for step in steps_of(history)]
-                row = _row(history)
-                detail |= _grounds(history)
+                seen = overview(history)
+                row = _row(history, seen)
+                detail |= _grounds(history, seen)
         with self._noting(damage), well_formed(file):
             if row.get("answer"):
                 answer = detail["answer"] = read_rows(self._blobs.get(row["answer"]["blob"]), ROWS)
@@ -104,17 +105,16 @@ class RunReader:
             damage.append(str(error).replace(f"{self.path}{os.sep}", "", 1))
 
 
-def _row(history: History) -> Json:
-    row = overview(history).model_dump()
+def _row(history: History, seen: Overview) -> Json:
+    row = seen.model_dump()
     if not history.finals and not isinstance(history.records[-1], Suspended):
         row |= {"status": "unfinished", "reason": "There is no verdict yet."}
     actions = Counter(message.payload["decision"]["action"] for message in history.decisions())
     return row | {"actions": actions, "abandoned": len(history.abandoned)}
 
 
-def _grounds(history: History) -> Json:
+def _grounds(history: History, seen: Overview) -> Json:
     """What the answer rests on, and what each analyst spent on it."""
-    seen = overview(history)
     submission = submission_of(history, seen)
     calls = [record for record in (*history.abandoned, *history.records) if isinstance(record, Call)]
     askers = dict.fromkeys(call.agent for call in calls if call.tool == "AskModel")

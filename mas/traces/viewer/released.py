@@ -41,19 +41,18 @@ class Released:
     def _rows(self, result: Candidate) -> tuple[Row, ...]:
         return read_rows(self.blobs.get(result.blob), _DRAWN_ROWS)
 
-    def _pieces(self, statement: Statement) -> list[str | Figure]:
+    def _statement(self, statement: Statement, chart: Chart | None = None) -> Json:
         result = statement.result
-        return resolve(statement.text, result.columns, result.types, self._rows(result))
-
-    def _statement(self, statement: Statement) -> Json:
-        return statement.model_dump(mode="json") | {
-            "pieces": [p if isinstance(p, str) else p._asdict() for p in self._pieces(statement)],
-            "rows": self._rows(statement.result)[:ROWS],
+        rows = self._rows(result)
+        pieces = resolve(statement.text, result.columns, result.types, rows)
+        shown = statement.model_dump(mode="json") | {
+            "pieces": [p if isinstance(p, str) else p._asdict() for p in pieces],
+            "rows": rows[:ROWS],
         }
+        if self.draw and chart:
+            shown["picture"] = self.draw(chart, result, rows, [p for p in pieces if isinstance(p, Figure)])
+        return shown
 
     def _finding(self, finding: ReportFinding, *, drawn: bool) -> Json:
-        shown = self._statement(finding) | {"challenges": list(map(self._statement, finding.challenges))}
-        if drawn and self.draw and finding.chart:
-            figures = [piece for piece in self._pieces(finding) if isinstance(piece, Figure)]
-            shown["picture"] = self.draw(finding.chart, finding.result, self._rows(finding.result), figures)
-        return shown
+        shown = self._statement(finding, finding.chart if drawn else None)
+        return shown | {"challenges": list(map(self._statement, finding.challenges))}
